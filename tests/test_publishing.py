@@ -109,7 +109,7 @@ def test_a_link_to_the_output_and_the_working_folder_stay_usable(put, out, tmp_p
 
 
 def test_a_staged_file_that_lost_bytes_is_not_published(put, out, monkeypatch):
-    monkeypatch.setattr("catsplit.core.blocks.Blocks.__iter__", lambda _: iter([(b"8", memoryview(b"\n"))]))
+    monkeypatch.setattr("catsplit.core.blocks.Blocks.texts", lambda _: [memoryview(b"\n")])
     with pytest.raises(CatsplitError, match="does not match"):
         catsplit.split(put("in.tsv", "8\tlong\n"), out)
     assert not out.exists()

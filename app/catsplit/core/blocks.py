@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -37,16 +38,20 @@ class Blocks:
     rows: Ints
 
     def __iter__(self) -> Iterator[tuple[bytes, memoryview]]:
-        data, offsets = contents_of(self.data), offsets_of(self.data).tolist()
-        for key, start, end in zip(self.keys.to_pylist(), offsets, offsets[1:], strict=False):
-            yield key, data[start:end]
+        return zip(self.keys.to_pylist(), self.texts(), strict=True)
+
+    def texts(self) -> list[memoryview]:
+        data = contents_of(self.data)
+        return [data[start:end] for start, end in pairwise(offsets_of(self.data).tolist())]
 
 
-def join_runs(keys: pa.BinaryArray, codes: Ints, data: memoryview, offsets: Ints, rows: Ints | None = None) -> Blocks:
-    """Join neighbours that share a key, up to about BLOCK_SIZE. Each counts as one row unless `rows` is given."""
+def join_runs(
+    keys: pa.BinaryArray, codes: Ints, data: memoryview, offsets: Ints, rows: Ints | None = None, size: int = BLOCK_SIZE
+) -> Blocks:
+    """Join neighbours that share a key, up to about `size`. Each counts as one row unless `rows` is given."""
     is_cut = np.ones(len(offsets), np.bool_)
     np.not_equal(codes[1:], codes[:-1], out=is_cut[1:-1])
-    is_cut[np.searchsorted(offsets, np.arange(0, offsets[-1], BLOCK_SIZE, dtype=offsets.dtype))] = True
+    is_cut[np.searchsorted(offsets, np.arange(0, offsets[-1], size, dtype=offsets.dtype))] = True
     cuts = np.flatnonzero(is_cut)
     counts = np.diff(cuts) if rows is None else np.add.reduceat(rows, cuts[:-1])
     return Blocks(take(keys, codes.take(cuts[:-1])), from_offsets(data, offsets.take(cuts)), counts)
@@ -55,7 +60,7 @@ def join_runs(keys: pa.BinaryArray, codes: Ints, data: memoryview, offsets: Ints
 def output_rows(parsed: Parsed, dialect: Dialect, keep_key: bool, order: Ints) -> tuple[memoryview, Ints]:
     """The good rows as they are written, in the given order, and their offsets. This spoils the chunk."""
     rows = parsed.rows
-    starts, ends, gap = rows.starts, rows.ends, rows.delimiters.size
+    starts, ends, gap = rows.starts, rows.ends, rows.delimiter_size
     hole: tuple[Ints, ...] = ()
     if not keep_key:
         if dialect.key == dialect.fields - 1:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from catsplit.core.arrays import Bytes, Ints, Mask
-from catsplit.core.bits import pack
+from catsplit.core.bits import covered, unpack
 
 LF, CR, QUOTE = b'\n\r"'
 
@@ -16,17 +16,9 @@ def holds(data: Bytes, positions: Ints, pattern: bytes) -> Mask:
     return found
 
 
-def covered(size: int, starts: Ints, ends: Ints) -> Mask:
-    """A mask of `size` that is set in the ranges, which are not empty and do not overlap."""
-    edges = np.zeros(size + 1, np.bool_)
-    edges[starts] = True
-    edges[ends] ^= True
-    # A running XOR, first within each 64 bits and then across them.
-    bits = pack(edges)
-    for shift in (1, 2, 4, 8, 16, 32):
-        bits ^= bits << np.uint64(shift)
-    bits[1:] ^= -np.bitwise_xor.accumulate(bits[:-1] >> np.uint64(63))
-    return np.unpackbits(bits.view(np.uint8), count=size, bitorder="little").view(np.bool_)
+def before_cr(data: Bytes, newlines: Ints) -> Ints:
+    """Where each line's text ends: at its CRLF or LF."""
+    return newlines - holds(data, newlines - 1, b"\r")
 
 
 def reached(starts: Ints, ends: Ints) -> Mask:
@@ -38,4 +30,4 @@ def reached(starts: Ints, ends: Ints) -> Mask:
     while index < len(jumps):
         taken.append(index)
         index = jumps[index]
-    return ~covered(len(starts), overlapping[taken] + 1, following[taken])
+    return unpack(~covered(len(starts), overlapping[taken] + 1, following[taken]), len(starts))

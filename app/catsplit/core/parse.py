@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from catsplit.core import rejects
-from catsplit.core.arrays import Ints, Mask, binary_array, cut_out, encode, offsets_of, take, to_arrow, to_mask
+from catsplit.core.arrays import NO_INTS, Ints, Mask, binary_array, cut_out, encode, offsets_of, take, to_arrow, to_mask
 from catsplit.core.chunk import Chunk, Position
 from catsplit.core.dialect import Dialect
 from catsplit.core.keys import clean_keys, distinct_fields, read_keys
@@ -28,7 +28,7 @@ class Parsed:
     key_ends: Ints
     keys: pa.BinaryArray  # distinct; some may have no good row
     codes: Ints  # each row's index into `keys`
-    rejects: pa.RecordBatch | None  # the fields of the span's Position, line within the span, reason, row
+    rejects: pa.RecordBatch | None  # from `locate_rejects`
     tally: Tally
 
 
@@ -94,28 +94,41 @@ def blank_row(delimiter: bytes, quoting: bool) -> bytes:
     return b"^(?:%b)*$" % b"|".join(re.sub(rb"\W", lambda byte: b"\\x%02x" % byte[0][0], text) for text in fillers)
 
 
+def rows_with_unclosed_quote(chunk: Chunk, rows: Rows) -> Ints:
+    return np.searchsorted(rows.newlines, chunk.quotes.broken)
+
+
+def rows_above_header(chunk: Chunk, rows: Rows) -> Ints:
+    spans = zip(chunk.spans, chunk.bounds, strict=False)
+    stretches = [(start, start + span.above_header) for span, start in spans if span.above_header]
+    return np.concatenate([NO_INTS, *(np.arange(*np.searchsorted(rows.starts, stretch)) for stretch in stretches)])
+
+
+def locate_rejects(
+    chunk: Chunk, line_ends: Ints, offsets: Ints, reasons: pa.BinaryArray, texts: pa.BinaryArray
+) -> pa.RecordBatch:
+    """For each offset in the chunk: the fields of its span's Position, its line within the span, reason and row."""
+    bounds = chunk.bounds
+    spans = np.searchsorted(bounds, offsets, "right") - 1
+    lines = np.searchsorted(line_ends, offsets) - np.searchsorted(line_ends, bounds)[spans]
+    positions = np.array([span.position for span in chunk.spans], np.int64)[spans]
+    columns = [*map(to_arrow, positions.T), to_arrow(lines), reasons, texts]
+    return pa.RecordBatch.from_arrays(columns, [*Position._fields, "line", "reason", "row"])
+
+
 def _text_of(rows: Rows) -> pa.BinaryArray:
     return cut_out(rows.data, rows.starts, rows.ends)
 
 
 def _faults_of_shape(chunk: Chunk, rows: Rows, fields: int) -> Ints:
     faults = (rows.field_counts != fields).view(np.uint8)  # _FIELD_COUNT is 1
-    faults[np.searchsorted(rows.newlines, chunk.quotes.broken)] = _UNCLOSED_QUOTE
-    for span, start in zip(chunk.spans, chunk.bounds, strict=False):
-        if span.above_header:
-            first, last = np.searchsorted(rows.starts, [start, start + span.above_header])
-            faults[first:last] = _ABOVE_HEADER
+    faults[rows_with_unclosed_quote(chunk, rows)] = _UNCLOSED_QUOTE
+    faults[rows_above_header(chunk, rows)] = _ABOVE_HEADER
     return faults
 
 
 def _describe_rejects(chunk: Chunk, rows: Rows, line_ends: Ints, faults: Ints) -> pa.RecordBatch:
     indices = np.flatnonzero((faults != 0) & (faults != _SKIPPED))
-    rejected, bounds = rows.where(indices), chunk.bounds
-    spans = np.searchsorted(bounds, rejected.starts, "right") - 1
-    lines = np.searchsorted(line_ends, rejected.starts) - np.searchsorted(line_ends, bounds)[spans]
-    positions = np.array([span.position for span in chunk.spans], np.int64)[spans]
+    rejected = rows.where(indices)
     reasons = take(binary_array([reason.encode() for reason in _REASONS]), faults[indices] - 1)
-    return pa.RecordBatch.from_arrays(
-        [*map(to_arrow, positions.T), to_arrow(lines), reasons, _text_of(rejected)],
-        [*Position._fields, "line", "reason", "row"],
-    )
+    return locate_rejects(chunk, line_ends, rejected.starts, reasons, _text_of(rejected))

@@ -17,11 +17,11 @@ from catsplit.core.arrays import (
     sums,
     take,
 )
-from catsplit.core.blocks import Blocks, join_runs
+from catsplit.core.blocks import BLOCK_SIZE, Blocks, join_runs
 from catsplit.core.tally import KeyTotals
 
 _BATCH_SIZE = 2 << 20  # stays in the cache until it is written
-_BLOCK_OVERHEAD = 96  # bytes of bookkeeping while a block is sorted
+_BLOCK_OVERHEAD = 104  # bytes of bookkeeping while a block is sorted
 
 
 class SortedBlocks:
@@ -42,7 +42,7 @@ class SortedBlocks:
         """`chosen` holds indices into `keys`."""
         return KeyTotals(take(self.keys, chosen), self._key_rows[chosen], self.key_sizes[chosen])
 
-    def merged(self, chosen: Ints) -> Iterator[Blocks]:
+    def merged(self, chosen: Ints, block_size: int = BLOCK_SIZE) -> Iterator[Blocks]:
         counts = self._counts[chosen]
         codes = np.repeat(chosen, counts)
         indices = self._order.take(
@@ -52,15 +52,14 @@ class SortedBlocks:
         cuts = np.searchsorted(ends, np.arange(0, self.key_sizes[chosen].sum(), _BATCH_SIZE))
         for start, end in pairwise(sorted({*cuts.tolist(), len(indices)})):
             batch = indices[start:end]
-            joined = gather(self._views, batch)
-            yield join_runs(
-                self.keys, codes[start:end], contents_of(joined), offsets_of(joined), self._rows.take(batch)
-            )
+            joined, rows = gather(self._views, batch), self._rows.take(batch)
+            yield join_runs(self.keys, codes[start:end], contents_of(joined), offsets_of(joined), rows, block_size)
 
     def deal(self, chosen: Ints, hands: int, key_cost: int) -> list[Ints]:
         """The chosen keys in shares that are about as much work to write."""
         costs = np.cumsum(self.key_sizes[chosen] + key_cost)
-        return np.split(chosen, np.searchsorted(costs, np.linspace(0, costs.max(initial=0), hands + 1)[1:-1]) + 1)
+        cuts = np.searchsorted(costs, np.linspace(0, costs.max(initial=0), hands + 1)[1:-1]) + 1
+        return [share for share in np.split(chosen, cuts) if len(share)]
 
 
 class Pool:
@@ -73,7 +72,9 @@ class Pool:
     def add(self, arrived: Iterable[Blocks]) -> None:
         for blocks in arrived:
             self._held.append(blocks)
-            self.size += blocks.data.nbytes + blocks.keys.nbytes + _BLOCK_OVERHEAD * len(blocks.keys)
+            self.size += (
+                len(contents_of(blocks.data)) + len(contents_of(blocks.keys)) + _BLOCK_OVERHEAD * len(blocks.keys)
+            )
 
     def drain(self) -> SortedBlocks:
         held, self._held, self.size = self._held, [], 0

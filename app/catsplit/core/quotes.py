@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from catsplit.core.arrays import NO_INTS, Bytes, Ints
-from catsplit.core.bits import sparse_positions
+from catsplit.core.bits import next_set, pack, sparse_positions
 from catsplit.core.matching import LF, QUOTE, holds, reached
 
 
@@ -47,11 +47,11 @@ def find_quotes(data: Bytes, delimiter: bytes, longest: int) -> tuple[Quotes, in
     unended = ends == 0
     at_field_end = holds(data, ends, delimiter) | holds(data, ends, b"\n") | holds(data, ends, b"\r\n")
     closed = at_field_end & ~unended & (ends - starts <= longest)
-    if not closed.all():
-        newlines = sparse_positions(data == LF)
-        ends[~closed] = newlines[np.searchsorted(newlines, starts[~closed])]
+    real = reached(starts, np.where(closed, ends, starts + 1))
+    if (real & ~closed).any():  # most of those that are not closed stand inside a field, and are never reached
+        ends[~closed] = next_set(pack(data == LF), starts[~closed])
+        real = reached(starts, ends)
 
-    real = reached(starts, ends)
     undecided = starts[real & unended & (len(data) - starts <= longest)]
     fields = real & closed
     return Quotes(starts[fields], ends[fields], starts[real & ~closed]), int(undecided.min(initial=len(data)))

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from isal import isal_zlib
 
-from catsplit.core.arrays import NO_INTS, Ints, binary_array, encode, sums
+from catsplit.core.arrays import NO_INTS, Ints, binary_array, encode, sums, take, to_numpy
 from catsplit.core.chunk import Chunk, Position
 from catsplit.core.errors import CatsplitError
 
@@ -39,7 +39,10 @@ class KeyTotals:
         return KeyTotals(keys, sums(codes, len(keys), rows), sums(codes, len(keys), sizes))
 
     def __iter__(self) -> Iterator[tuple[bytes, int, int]]:
-        return zip(self.keys.to_pylist(), self.rows.tolist(), self.sizes.tolist(), strict=True)
+        """In the order of the keys, in which later steps want them."""
+        order = to_numpy(pc.sort_indices(self.keys))
+        keys, rows, sizes = take(self.keys, order), self.rows[order], self.sizes[order]
+        return zip(keys.to_pylist(), rows.tolist(), sizes.tolist(), strict=True)
 
 
 @dataclass

@@ -17,7 +17,7 @@ from catsplit.storage.paths import local_path
 
 Result = TypeVar("Result")
 
-_LOOK_AHEAD = 8  # keeps the cores busy while the reader of the results pauses
+_LOOK_AHEAD = 4  # keeps the cores busy while the reader of the results pauses
 
 
 class InProcessEngine:

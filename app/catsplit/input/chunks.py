@@ -8,9 +8,11 @@ from itertools import groupby
 import numpy as np
 
 from catsplit.core.arrays import Bytes, allocate
+from catsplit.core.bits import covered, unpack
 from catsplit.core.chunk import Chunk, Position, Span, join_chunks
 from catsplit.core.errors import InputError
-from catsplit.core.matching import LF, covered
+from catsplit.core.heap import keep_freed_pages
+from catsplit.core.matching import LF
 from catsplit.core.quotes import NO_QUOTES, Quotes, find_quotes
 from catsplit.input.plan import Piece, Reading, divide, pack
 from catsplit.input.sources import Source
@@ -105,9 +107,10 @@ def _read_range(piece: Piece, reading: Reading) -> Chunk:
 def _chunk(
     data: Bytes, quotes: Quotes, source: Source, position: Position, stored: int, reading: Reading, first: int = 0
 ) -> Chunk:
+    keep_freed_pages()
     offset = (first if position.start else 0) or position.start + position.offset
     if len(data) > reading.max_line_size:
-        row_ends = np.flatnonzero((data == LF) & ~covered(len(data), quotes.starts, quotes.ends))
+        row_ends = np.flatnonzero((data == LF) & unpack(~covered(len(data), quotes.starts, quotes.ends), len(data)))
         sizes = np.diff(row_ends, prepend=-1) - 1
         if sizes.max() > reading.max_line_size:
             raise line_too_long(source, offset + int((row_ends - sizes)[sizes.argmax()]), reading)

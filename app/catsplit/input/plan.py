@@ -12,7 +12,7 @@ from catsplit.input.streams import DECOMPRESSORS, check_encoding
 Item = TypeVar("Item")
 
 DEFAULT_MAX_LINE_SIZE = "16MiB"
-CHUNK_SIZE = 4 << 20
+CHUNK_SIZE = 8 << 20
 _LARGEST_LINE = 512 << 20  # offsets within a chunk have 31 bits
 _TYPICAL_COMPRESSION = 4
 

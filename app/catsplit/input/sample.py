@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from catsplit.core.arrays import binary_array
+from catsplit.core.bits import unpack
 from catsplit.core.keys import SPACES, unquote
 from catsplit.core.parse import blank_row
 from catsplit.core.scan import scan
@@ -57,7 +58,7 @@ def _quoted_rows(head: Head, reading: Reading, delimiter: bytes) -> list[Row]:
     if not end:
         end, quotes = whole_rows(head.text, reading, final=True)
     rows, _ = scan(np.frombuffer(head.text, np.uint8, end), delimiter, quotes)
-    marks, sampled = rows.delimiters.offsets.tolist(), []
+    marks, sampled = np.flatnonzero(unpack(rows.delimiters)).tolist(), []
     columns = (rows.starts, rows.ends, rows.first_delimiters, rows.field_counts)
     for start, row_end, first, count in zip(*(column.tolist() for column in columns), strict=True):
         inner = marks[first : first + count - 1]

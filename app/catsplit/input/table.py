@@ -21,8 +21,16 @@ class Table:
     dialect: Dialect | None  # None if no source has a row
     reading: Reading
     headers: frozenset[bytes]  # the header row, in each spelling that the sources have
-    sample: list[Row]  # of the first source that has rows, below its header
     head_digests: dict[int, str]  # by source
+    first: tuple[Source, Head] | None  # the first source that has rows
+
+    def sample(self) -> list[Row]:
+        """The first rows below the header."""
+        if not (self.first and (dialect := self.dialect)):
+            return []
+        source, head = self.first
+        rows = sample_rows(head, dialect.delimiter, dialect.quoting, self.reading)
+        return [row for row in rows if not dialect.header or row.offset > source.above_header]
 
 
 def survey(
@@ -37,36 +45,33 @@ def survey(
     dialect = known or (sniff(first[1], hints, reading, first[0].name) if first else None)
     origin = "the existing output" if known or not first else first[0].name
 
+    def header_of(source: Source, short_head: Head, dialect: Dialect) -> bytes | None:
+        """The header as this source spells it. A source that does not fit is refused."""
+        was_sniffed = not known and first and source is first[0]
+        for is_short in (True, False):  # a short head may be unlucky
+            head = short_head if is_short else head_of(source, _SAMPLE_SIZE)
+            if dialect.header and (header := _find_header(head, dialect, reading)):
+                source.above_header = header.offset
+                return dialect.delimiter.join(header.fields)
+            misfit = None if was_sniffed else _misfit(head, dialect, hints, reading, source.name, known is not None)
+            if not (misfit or dialect.header):
+                break
+        if misfit:
+            raise InputError(f"{source.name} does not fit {origin} ({dialect}):\n{misfit}. Split it on its own.")
+        return None
+
     def check(source: Source) -> tuple[str, bytes | None]:
-        head, header = head_of(source, SHORT_HEAD), None
+        head = head_of(source, SHORT_HEAD)
         digest = hashlib.blake2b(head.text[:SHORT_HEAD], digest_size=16).hexdigest()
-        if dialect and dialect.header:
-            header = _find_header(head, dialect, reading) or _find_header(
-                head := head_of(source, _SAMPLE_SIZE), dialect, reading
-            )
-            source.above_header = header.offset if header else 0
-        if dialect and not header and (known or not first or source is not first[0]):
-            misfit = _misfit(head, dialect, hints, reading, source.name, appending=known is not None)
-            # A short head may be unlucky.
-            if misfit and (
-                misfit := _misfit(
-                    head_of(source, _SAMPLE_SIZE), dialect, hints, reading, source.name, known is not None
-                )
-            ):
-                raise InputError(f"{source.name} does not fit {origin} ({dialect}):\n{misfit}. Split it on its own.")
-        return digest, dialect.delimiter.join(header.fields) if dialect and header else None
+        return digest, header_of(source, head, dialect) if dialect else None
 
     checked = locate(sources[0].path)[0].map(check, sources) if sources else []
-    sample = []
-    if first and dialect:
-        rows = sample_rows(first[1], dialect.delimiter, dialect.quoting, reading)
-        sample = [row for row in rows if not dialect.header or row.offset > first[0].above_header]
     return Table(
         dialect,
         replace(reading, csv_delimiter=dialect.delimiter) if dialect and dialect.quoting else reading,
         frozenset(header for _, header in checked if header is not None),
-        sample,
         {source.index: digest for source, (digest, _) in zip(sources, checked, strict=True)},
+        first,
     )
 
 

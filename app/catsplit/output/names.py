@@ -70,14 +70,16 @@ class Naming:
         return hive_path.partition("/")[0].removeprefix(f"{self.key_name}=")
 
     def assign(self, keys: Iterable[str], given: dict[str, str]) -> dict[str, str]:
-        """A name for each key. Those that an earlier run has `given` stay."""
+        """A name for each of the distinct keys. Those that an earlier run has `given` stay."""
         room = _NAME_LIMIT - len(self.path("", 100_000).partition("/")[0].encode())
         names, taken = dict(given), set(map(_folded, given.values()))
         # Of `Tea` and `tea`, the second keeps its spelling.
-        for key in sorted(set(keys) - names.keys(), key=lambda key: (key != _folded(key), key)):
-            name = next(name for name in _candidates(key, room) if _fits(name, room) and _folded(name) not in taken)
-            names[key] = name
-            taken.add(_folded(name))
+        for key in sorted(sorted(key for key in keys if key not in given), key=lambda key: key != _folded(key)):
+            for name in _candidates(key, room):
+                if len(name.encode()) <= room and (folded := _folded(name)) not in taken:
+                    names[key] = name
+                    taken.add(folded)
+                    break
         return names
 
 
@@ -95,10 +97,6 @@ def _candidates(key: str, room: int) -> Iterator[str]:
 
 def _escape(match: re.Match[str]) -> str:
     return f"%{ord(match[0]):02X}"
-
-
-def _fits(name: str, room: int) -> bool:
-    return len(name.encode()) <= room
 
 
 def _folded(name: str) -> str:

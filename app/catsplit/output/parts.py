@@ -35,20 +35,16 @@ class Parts:
         self._dialect = dialect
         self._last: dict[bytes, tuple[int, int]] = {}  # each key's latest part, and the bytes of rows in it
 
-    @property
-    def changes_blocks(self) -> bool:
-        return bool(self.header or self.max_size)
-
     def place(self, key: bytes, block: memoryview) -> Iterator[tuple[int, bytes | memoryview]]:
-        """The data to append, and to which part."""
-        if key == REJECTS_KEY or not self.changes_blocks:
+        """The data to append, and to which part, under a cap. Without one, the writer adds the header."""
+        if key == REJECTS_KEY or not self.max_size:
             yield 0, block
             return
         part, filled = self._last.get(key, (0, 0))
         start, row_ends = 0, None
         while start < len(block):
             end = len(block)
-            if self.max_size and (limit := start + self.max_size - len(self.header) - filled) < end:
+            if (limit := start + self.max_size - len(self.header) - filled) < end:
                 row_ends = self._row_ends(block) if row_ends is None else row_ends
                 done, fitting = np.searchsorted(row_ends, [start, limit], "right")
                 if fitting <= done and filled:

@@ -9,7 +9,6 @@ import pyarrow as pa
 from catsplit.core.arrays import Mask, cut_out, encode, is_utf8, take
 from catsplit.core.chunk import Chunk
 from catsplit.core.counts import Counts
-from catsplit.core.heap import keep_freed_pages
 from catsplit.core.hot_items import HotItems
 from catsplit.core.rejects import NOT_UTF8
 from catsplit.core.tally import Tally
@@ -44,7 +43,6 @@ class Counter:
         self._plan, self._hot = plan, HotItems()
         self._held: list[Counts] = []
         self._held_size = self._chunks = 0
-        keep_freed_pages()
 
     def add(self, chunk: Chunk, tally: Tally) -> list[Counts]:
         found = self._plan.find(chunk)

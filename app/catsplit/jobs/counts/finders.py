@@ -13,8 +13,8 @@ from catsplit.core.arrays import Ints, Mask, binary_array, cut_out, offsets_of, 
 from catsplit.core.chunk import Chunk
 from catsplit.core.dialect import Dialect
 from catsplit.core.keys import unquote
-from catsplit.core.matching import CR
-from catsplit.core.parse import blank_row, header_spellings
+from catsplit.core.matching import before_cr
+from catsplit.core.parse import blank_row, header_spellings, rows_above_header, rows_with_unclosed_quote
 from catsplit.core.scan import Rows, scan
 from catsplit.core.words import first_words, line_bounds, nth_words, word_bounds
 from catsplit.jobs.counts.found import Found
@@ -38,7 +38,7 @@ class NthWord:
         find = first_words if self.number == 1 else partial(nth_words, number=self.number)
         starts, ends, is_skipped = find(chunk.data, line_starts, newlines)
         if self.match:
-            is_skipped |= ~self.match(cut_out(chunk.data, line_starts, _before_cr(chunk, newlines)))
+            is_skipped |= ~self.match(cut_out(chunk.data, line_starts, before_cr(chunk.data, newlines)))
         is_short = starts > newlines
         if not (is_short.any() or is_skipped.any()):
             return Found(chunk.data, starts, ends, line_ends=newlines)
@@ -80,9 +80,7 @@ class TableField:
 
     def _faults(self, chunk: Chunk, rows: Rows) -> dict[str, Mask]:
         is_above, is_unclosed = np.zeros((2, len(rows)), np.bool_)
-        for span, start in zip(chunk.spans, chunk.bounds, strict=False):
-            is_above[slice(*np.searchsorted(rows.starts, [start, start + span.above_header]))] = True
-        is_unclosed[np.searchsorted(rows.newlines, chunk.quotes.broken)] = True
+        is_above[rows_above_header(chunk, rows)] = is_unclosed[rows_with_unclosed_quote(chunk, rows)] = True
         faults = {rejects.ABOVE_HEADER: is_above, rejects.UNCLOSED_QUOTE: is_unclosed}
         if self.is_strict:
             return faults | {rejects.FIELD_COUNT: rows.field_counts != self.dialect.fields}
@@ -105,7 +103,3 @@ class WordsOfField:
             return found.starts[np.searchsorted(offsets, places, "right") - 1]
 
         return replace(found, data=data, starts=starts, ends=ends, in_chunk=in_chunk)
-
-
-def _before_cr(chunk: Chunk, newlines: Ints) -> Ints:
-    return newlines - (chunk.data.take(newlines - 1) == CR)

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catsplit.core.arrays import Bytes, Ints, binary_array, cut_out, take, to_arrow
-from catsplit.core.chunk import Chunk, Position
-from catsplit.core.matching import CR, LF
+from catsplit.core.arrays import Bytes, Ints, binary_array, cut_out, take
+from catsplit.core.chunk import Chunk
+from catsplit.core.matching import LF, before_cr
+from catsplit.core.parse import locate_rejects
 from catsplit.core.tally import LISTED_REJECTS, SpanTally, Tally
 from catsplit.core.words import line_bounds
 
@@ -44,16 +45,8 @@ def tally_chunk(chunk: Chunk, rejected: dict[str, Ints], line_ends: Ints | None)
 
 
 def _describe(chunk: Chunk, reason: str, offsets: Ints) -> pa.RecordBatch:
-    """As the split's parser describes its rejects. A line is listed once for each bad word in it."""
+    """A line is listed once for each bad word in it."""
     starts, newlines = line_bounds(chunk.data)
-    lines, bounds = np.searchsorted(newlines, offsets), chunk.bounds
-    spans = np.searchsorted(bounds, offsets, "right") - 1
-    positions = np.array([span.position for span in chunk.spans], np.int64)[spans]
-    texts = cut_out(chunk.data, starts, newlines - (chunk.data.take(newlines - 1) == CR))
-    columns = [
-        *map(to_arrow, positions.T),
-        to_arrow(lines - np.searchsorted(newlines, bounds)[spans]),
-        binary_array([reason.encode()] * len(lines)),
-        take(pc.binary_slice(texts, 0, _LISTED_SIZE), lines),
-    ]
-    return pa.RecordBatch.from_arrays(columns, [*Position._fields, "line", "reason", "row"])
+    lines = pc.binary_slice(cut_out(chunk.data, starts, before_cr(chunk.data, newlines)), 0, _LISTED_SIZE)
+    texts = take(lines, np.searchsorted(newlines, offsets))
+    return locate_rejects(chunk, newlines, offsets, binary_array([reason.encode()] * len(offsets)), texts)

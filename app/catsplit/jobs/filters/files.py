@@ -42,8 +42,9 @@ def publish_files(
     rows, sizes = np.zeros((2, len(keys)), np.int64)
     with Appender(target.staging, _NAMING, parts) as appender:
         appender.append(_batches(spool, keys, rows, sizes))
+        staged = appender.staged
     ledger.add(replace(tally, categories=KeyTotals(binary_array(keys), rows, sizes)))
-    categories, moves = name_categories(ledger, appender.staged, _NAMING, len(parts.header), [])
+    categories, moves = name_categories(ledger, staged, _NAMING, len(parts.header), [])
 
     files = [_REJECTS_FILE] if tally.rejected else []
     for name in files:

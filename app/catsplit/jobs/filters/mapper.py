@@ -13,7 +13,6 @@ import numpy as np
 from catsplit.core.blocks import REJECTS_KEY, Blocks, group_rows
 from catsplit.core.chunk import Chunk
 from catsplit.core.dialect import Dialect
-from catsplit.core.heap import keep_freed_pages
 from catsplit.core.parse import Parsed
 from catsplit.core.pool import Pool
 from catsplit.core.quotes import find_quotes
@@ -63,7 +62,6 @@ class Mapper:
     def _blocks(
         self, engine: InProcessEngine, source: Source, reading: Reading, origin: str
     ) -> Iterator[tuple[bytes, int, bytes]]:
-        keep_freed_pages()
         pool, line = Pool(), 1
         with Progress(None) as progress:
             for blocks, parsed in engine.scan([source], reading, self._group, self.ledger):

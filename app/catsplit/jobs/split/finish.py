@@ -1,6 +1,5 @@
 """The last step of a split on any engine: check what was staged against the ledger, and give it its names."""
 
-from itertools import count, takewhile
 from typing import Any
 
 from isal import igzip
@@ -17,6 +16,8 @@ from catsplit.output.rejects import reject_lines, staged_rejects
 
 Category = dict[str, Any]
 
+_NEW: Category = {"rows": 0, "bytes": 0, "files": []}
+
 
 def name_categories(
     ledger: Ledger, staged: Staged, naming: Naming, header_size: int, earlier: list[Category]
@@ -29,17 +30,15 @@ def name_categories(
     for key, (rows, size) in totals.items():
         parts = _parts_of(key, staged)
         size += header_size * len(parts)
-        if not parts or not (naming.compress or size == sum(part.size for part in parts)):
+        old = categories.get(key, _NEW)
+        files, unwritten = list(old["files"]), size
+        for part in parts:
+            files.append(naming.path(names[key], len(files)))
+            moves[part.path] = files[-1]
+            unwritten -= part.size
+        if not parts or (unwritten and not naming.compress):
             raise _mismatch(f"the category {quoted(key)}")
-        old = categories.get(key) or {"rows": 0, "bytes": 0, "files": []}
-        files = [naming.path(names[key], number) for number, _ in enumerate(parts, len(old["files"]))]
-        moves.update(zip((part.path for part in parts), files, strict=True))
-        categories[key] = {
-            "key": key,
-            "rows": old["rows"] + rows,
-            "bytes": old["bytes"] + size,
-            "files": old["files"] + files,
-        }
+        categories[key] = {"key": key, "rows": old["rows"] + rows, "bytes": old["bytes"] + size, "files": files}
     if len(moves) != len(staged.keys() - {REJECTS}) or sum(rows for rows, _ in totals.values()) != ledger.total.written:
         raise _mismatch("the number of files or rows")
     return [categories[key] for key in sorted(categories)], moves
@@ -65,8 +64,10 @@ def write_rejects(ledger: Ledger, staged: Staged, sources: list[Source], target:
 
 
 def _parts_of(key: str, staged: Staged) -> list[StagedPart]:
-    name = token(key.encode())
-    return [staged[part] for part in takewhile(staged.__contains__, (part_token(name, number) for number in count()))]
+    name, parts = token(key.encode()), list[StagedPart]()
+    while part := staged.get(part_token(name, len(parts))):
+        parts.append(part)
+    return parts
 
 
 def _mismatch(what: str) -> CatsplitError:

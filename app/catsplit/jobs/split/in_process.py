@@ -1,12 +1,13 @@
 """The split without Spark: blocks are pooled, merged, and appended to their files in order."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 
 from catsplit.core.arrays import Ints
 from catsplit.core.pool import Pool
 from catsplit.core.tally import Ledger, Tally
+from catsplit.engines.chores import Chores
 from catsplit.engines.in_process import InProcessEngine
 from catsplit.jobs.split.kernel import check_categories
 from catsplit.jobs.split.plan import SplitPlan
@@ -16,28 +17,23 @@ from catsplit.output.parts import Staged
 SMALLEST_POOL, LARGEST_POOL = 16 << 20, 200 << 20
 # A write, and a write with its own `open`, take as long as copying this much.
 _WRITE_COST, _OPEN_COST = 10 << 10, 32 << 10
+_LARGEST_WRITE = 4 << 20
+_SHARES_A_CORE = 8
 
 
 def stage_in_process(engine: InProcessEngine, plan: SplitPlan, staging: str, ledger: Ledger) -> Staged:
-    with Appender(staging, plan.naming, plan.parts) as appender, ThreadPoolExecutor(engine.cores) as writers:
+    with Appender(staging, plan.naming, plan.parts) as appender, Chores(engine) as writes:
         pool, keys, key_cost = Pool(), 0, _WRITE_COST
-        writes: list[Future[None]] = []
-
-        def finish_writes() -> None:
-            while writes:
-                writes.pop().result()
 
         def flush(spare: int) -> None:
             blocks = pool.drain()
             check_categories(plan.max_categories, blocks.keys)
             kept, due = _set_aside(blocks.key_sizes, key_cost, spare)
+            shares = blocks.deal(due, _SHARES_A_CORE * engine.cores, key_cost)
+            writes.finish()  # a file's blocks must arrive in order
+            writes.start(partial(appender.append, blocks.merged(share, _LARGEST_WRITE)) for share in shares)
             ledger.add(Tally(categories=blocks.totals(due)))
             pool.add(blocks.merged(kept))
-            # While writing keeps up with parsing, more writers would only wait for the GIL.
-            keeps_up = spare and all(write.done() for write in writes)
-            shares = blocks.deal(due, max(engine.cores // 2, 1) if keeps_up else engine.cores, key_cost)
-            finish_writes()  # a file's blocks must arrive in order
-            writes.extend(writers.submit(appender.append, blocks.merged(share)) for share in shares)
 
         for arrived in engine.scan(plan.sources, plan.reading, plan.kernel, ledger):
             pool.add(arrived)
@@ -47,7 +43,7 @@ def stage_in_process(engine: InProcessEngine, plan: SplitPlan, staging: str, led
                 flush(spare=pool.size // 6)
         if pool.size:
             flush(spare=0)
-        finish_writes()
+        writes.finish()
         return appender.staged
 
 

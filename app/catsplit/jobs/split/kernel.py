@@ -7,7 +7,6 @@ import pyarrow as pa
 from catsplit.core.blocks import REJECTS_KEY, Blocks, group_rows, reject_block
 from catsplit.core.chunk import Chunk
 from catsplit.core.errors import InputError
-from catsplit.core.heap import keep_freed_pages
 from catsplit.core.parse import Parser
 from catsplit.core.tally import Tally
 
@@ -20,7 +19,6 @@ class Kernel:
     keep_key: bool
 
     def __call__(self, chunk: Chunk) -> tuple[list[Blocks], Tally]:
-        keep_freed_pages()
         parsed = self.parser(chunk)
         blocks = [group_rows(parsed, self.parser.dialect, self.keep_key)] if len(parsed.rows) else []
         if parsed.rejects is not None:
