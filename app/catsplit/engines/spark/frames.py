@@ -30,7 +30,7 @@ def data_frame(session: SparkSession, records: RDD[Any], schema: str) -> DataFra
 
 
 def _batches(records: Iterable[Any]) -> Iterator[list[Any]]:
-    return pack(records, lambda record: len(record[-1]) + _RECORD_OVERHEAD, _BATCH_SIZE)
+    return pack(records, lambda record: len(memoryview(record[-1])) + _RECORD_OVERHEAD, _BATCH_SIZE)
 
 
 @contextmanager

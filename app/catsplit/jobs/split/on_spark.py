@@ -4,6 +4,7 @@ import posixpath
 import struct
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
+from pickle import PickleBuffer
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +31,9 @@ _SETTINGS = {
     "spark.sql.adaptive.enabled": "false",  # the partitions are chosen here
     "spark.sql.execution.arrow.maxRecordsPerBatch": "128",
     "spark.sql.maxConcurrentOutputFileWriters": "0",
+    # These hash every byte, to notice a retried task that gives other records. Here it gives the same ones.
+    "spark.sql.shuffle.orderIndependentChecksum.enabled": "false",
+    "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch": "false",
 }
 _POOL_SIZE = 2 * TASK_SIZE
 
@@ -60,7 +64,7 @@ def stage_on_spark(
 
 def _parse_into_blocks(
     plan: SplitPlan, runs: Iterator[Iterator[Chunk]], tally: Tally
-) -> Iterator[tuple[str, bytes, bytes]]:
+) -> Iterator[tuple[str, bytes, bytes | PickleBuffer]]:
     """A record for each block, less its last LF, which the text writer puts back."""
     token_of, serial = cache(token), 0
     header, headed = b"" if plan.parts.max_size else plan.parts.header, {REJECTS_KEY}
@@ -76,7 +80,7 @@ def _parse_into_blocks(
                         headed.add(key)
                         yield token_of(key), b"", header[:-1]
                     serial += 1
-                    yield token_of(key), struct.pack(">IQQ", source, start, serial), bytes(block[:-1])
+                    yield token_of(key), struct.pack(">IQQ", source, start, serial), PickleBuffer(block[:-1].toreadonly())
 
 
 def _fill_pools(plan: SplitPlan, run: Iterator[Chunk], tally: Tally) -> Iterator[tuple[tuple[int, int], Pool]]:
