@@ -132,9 +132,10 @@ def test_a_second_run_is_refused_and_a_signal_clears_up(number, put, out):
     assert sorted(out.parent.iterdir()) == [path, out]
 
 
-def test_running_out_of_space_while_writing_leaves_the_old_result(put, out):
+@pytest.mark.parametrize("rows", [30_000, 3_000_000], ids=["in the last write", "in an early one"])
+def test_running_out_of_space_while_writing_leaves_the_old_result(rows, put, out):
     catsplit.split(put("in.tsv", OLD), out)
-    path = put("in.tsv", "8\tnew\n" * 100_000)
+    path = put("in.tsv", "8\tnew\n" * rows)
     limited = ["bash", "-c", 'ulimit -f 100 && exec "$@"', "-", *CATSPLIT]
     assert "Out of disk space" in run([*limited, "split", path, "-o", out, "--overwrite"], status=1).log
     assert texts_of(out) == BEFORE

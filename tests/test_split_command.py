@@ -13,6 +13,7 @@ import pytest
 import catsplit as package
 from catsplit.engines.spark.java import java_environment
 from catsplit.engines.spark.jit import compile_quickly, diagnostic_command
+from catsplit.engines.spark.session import session_with
 from commands import CATSPLIT, ROOT, catsplit, run, spark_submit
 from oracle import plain_split
 from outputs import categories_of, texts_of
@@ -73,6 +74,20 @@ def test_the_callers_session_stays_as_it_was(spark, out):
     assert spark.conf.getAll == before
     assert spark.sparkContext.getLocalProperty("spark.jobGroup.id") is None
     assert spark.read.text(str(out)).count() == 13
+
+
+@pytest.mark.parametrize("max_file_size", [None, 200])
+def test_the_callers_settings_do_not_change_the_result(spark, out, max_file_size):
+    settings = {
+        "spark.sql.files.maxRecordsPerFile": "1",
+        "spark.sql.maxConcurrentOutputFileWriters": "2",
+        "spark.sql.optimizer.plannedWrite.enabled": "false",
+        "spark.sql.sources.partitionOverwriteMode": "dynamic",
+        "spark.sql.execution.arrow.useLargeVarTypes": "true",
+        "mapreduce.output.fileoutputformat.compress": "true",
+    }
+    package.split(EXAMPLE, out, max_file_size=max_file_size, spark=session_with(spark, settings))
+    assert categories_of(out) == EXPECTED
 
 
 @pytest.mark.parametrize(

@@ -42,6 +42,12 @@ def values(fields: list[bytes]) -> list[str]:
     return [field.decode(errors="surrogateescape").strip(SPACES) for field in fields]
 
 
+def columns_named(wanted: str, names: list[str]) -> list[int]:
+    """Letter case counts only where it tells two columns apart."""
+    alike = [index for index, name in enumerate(names) if name.casefold() == wanted.casefold()]
+    return [index for index in alike if names[index] == wanted] or alike
+
+
 def usual_count(rows: list[Row]) -> tuple[int, float]:
     """The commonest field count above one, and the share of rows that have it."""
     counts = Counter(len(row.fields) for row in rows if len(row.fields) > 1)

@@ -9,7 +9,7 @@ from catsplit.core.text import at_least, counted, quoted
 from catsplit.input.head import Head
 from catsplit.input.header import first_full_row, reads_as_header
 from catsplit.input.plan import Reading
-from catsplit.input.sample import Row, sample_rows, usual_count, values, with_count
+from catsplit.input.sample import Row, columns_named, sample_rows, usual_count, values, with_count
 
 CSV_DELIMITERS = (b",", b";")
 HEADER_WITHIN = 100  # rows
@@ -140,9 +140,7 @@ def _find_named_key(rows: list[Row], hints: Hints, fields: int, name: str) -> tu
     wanted = str(hints.key).strip()
     top = rows[:HEADER_WITHIN]
     for row in with_count(top, fields) + ([] if hints.fields else top):
-        names = values(row.fields)
-        alike = [index for index, value in enumerate(names) if value.casefold() == wanted.casefold()]
-        matches = [index for index in alike if names[index] == wanted] or alike
+        matches = columns_named(wanted, values(row.fields))
         if len(matches) > 1:
             raise InputError(f"{name} has more than one column {quoted(wanted)}. Give {hints.key_option} its number.")
         if matches:

@@ -17,7 +17,7 @@ from catsplit.engines.spark.job import SparkJob
 from catsplit.engines.spark.remote_text import remote_runs, remote_text
 from catsplit.engines.spark.storage import HadoopStorage
 from catsplit.input.chunks import chunk_readers
-from catsplit.input.plan import Reading, divide, text_size, whole_pieces
+from catsplit.input.plan import Piece, Reading, divide, text_size, whole_pieces
 from catsplit.input.sources import Source
 from catsplit.storage import Storage
 from catsplit.storage.local import LOCAL
@@ -61,17 +61,22 @@ class SparkEngine:
 
         `shared` is a local folder that every executor must see.
         """
-        refuse_pipes(sources)
         total = sum(map(text_size, sources))
         task_size = total // self.count_tasks(total) + 1
         pieces = whole_pieces([source for source in sources if source.is_local], reading)
-        tasks = list(divide(pieces, task_size))
-        remote = {source.index: source for source in sources if not source.is_local and source.size}
-        parts = remote_text(self.session, list(remote.values()), reading, task_size)
-        if tasks or not parts:
-            parts.append(self.context.parallelize(tasks, len(tasks) or 1))
-        items = parts[0] if len(parts) == 1 else self.context.union(parts)
+        items = self.scatter(sources, list(divide(pieces, task_size)), reading, task_size)
+        remote = {source.index: source for source in sources if not source.is_local}
         return items.mapPartitions(lambda items: _runs(items, remote, reading, shared))
+
+    def scatter(self, sources: list[Source], local: list[list[Piece]], reading: Reading, task_size: int) -> RDD[Any]:
+        """A task for each list of `local` pieces, and others that get the text of the remote sources in stretches."""
+        if pipe := next((source for source in sources if source.size is None), None):
+            raise UsageError(f"Spark cannot read {pipe.name}, which is a pipe. Save it, or run without Spark.")
+        remote = [source for source in sources if not source.is_local and source.size]
+        parts = remote_text(self.session, remote, reading, task_size)
+        if local or not parts:
+            parts.append(self.context.parallelize(local, len(local) or 1))
+        return parts[0] if len(parts) == 1 else self.context.union(parts)
 
     def tally(self, sources: list[Source], reading: Reading, measure: Callable[[Chunk], Tally], ledger: Ledger) -> None:
         def work(runs: Iterator[Iterator[Chunk]], tally: Tally) -> Iterable[None]:
@@ -99,11 +104,6 @@ def _runs(
         # A remote source may stand between two local ones.
         for _, run in groupby(enumerate(pieces), lambda numbered: numbered[1].source.index - numbered[0]):
             yield (read() for read in chunk_readers([piece for _, piece in run], reading))
-
-
-def refuse_pipes(sources: list[Source]) -> None:
-    if pipe := next((source for source in sources if source.size is None), None):
-        raise UsageError(f"Spark cannot read {pipe.name}, which is a pipe. Save it, or run without Spark.")
 
 
 def check_visible(path: str, role: str) -> None:

@@ -45,7 +45,7 @@ class _Post(AccumulatorParam[Any]):
 
 class SparkJob:
     def __init__(self, context: SparkContext, ledger: Ledger, progress: Progress | None = None) -> None:
-        self._context, self._ledger, self._progress = context, ledger, progress
+        self.context, self._ledger, self._progress = context, ledger, progress
         self._inbox = _Inbox()
         self._post = context.accumulator(self._inbox, _Post())
         self._steps = 0
@@ -73,7 +73,7 @@ class SparkJob:
 
     def _act(self, action: Callable[[], Result], outcome: Future[Result]) -> None:
         try:
-            self._context.setJobGroup(self._group, "catsplit", interruptOnCancel=True)
+            self.context.setJobGroup(self._group, "catsplit", interruptOnCancel=True)
             outcome.set_result(action())
         except BaseException as error:
             outcome.set_exception(error)
@@ -91,7 +91,7 @@ class SparkJob:
         return True
 
     def _stages(self) -> list[Any]:
-        tracker = self._context.statusTracker()
+        tracker = self.context.statusTracker()
         jobs = filter(None, map(tracker.getJobInfo, tracker.getJobIdsForGroup(self._group)))
         return sorted(filter(None, (tracker.getStageInfo(stage) for job in jobs for stage in job.stageIds)))
 
@@ -107,7 +107,7 @@ class SparkJob:
         """Tasks must have ended before their files are cleared away."""
         deadline = time.monotonic() + _STOP_SECONDS
         while time.monotonic() < deadline and (thread.is_alive() or any(s.numActiveTasks for s in self._stages())):
-            self._context.cancelJobGroup(self._group)
+            self.context.cancelJobGroup(self._group)
             time.sleep(_POLL_SECONDS)
 
 

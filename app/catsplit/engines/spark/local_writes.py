@@ -14,12 +14,10 @@ from typing import Any
 from py4j.protocol import Py4JError
 from pyspark import SparkContext
 
-from catsplit.engines.spark.remote_writes import remote_options
 from catsplit.engines.spark.scratch import scratch_folder
 
 log = logging.getLogger("catsplit.spark")
 
-_ONE_FILE_EACH = {"maxRecordsPerFile": "0", "partitionOverwriteMode": "static", "lineSep": "\n"}
 _CLASS = "CatsplitLocalFileSystem"
 _SOURCE = (
     f"public class {_CLASS} extends org.apache.hadoop.fs.RawLocalFileSystem {{ public void setPermission("
@@ -28,11 +26,8 @@ _SOURCE = (
 
 
 @contextmanager
-def write_options(context: SparkContext, is_local: bool) -> Iterator[dict[str, str]]:
+def local_options(context: SparkContext) -> Iterator[dict[str, str]]:
     """Options for one write. Set for a whole session, they would break callers of `FileSystem.getLocal`."""
-    if not is_local:
-        yield _ONE_FILE_EACH | remote_options(context)
-        return
     conf = context._jsc.hadoopConfiguration()
     original, options = conf.getClassLoader(), {}
     try:
@@ -45,7 +40,7 @@ def write_options(context: SparkContext, is_local: bool) -> Iterator[dict[str, s
             "Writing will be slow, as Hadoop forks chmod for each file", exc_info=log.isEnabledFor(logging.DEBUG)
         )
     try:
-        yield _ONE_FILE_EACH | options
+        yield options
     finally:
         conf.setClassLoader(original)
 

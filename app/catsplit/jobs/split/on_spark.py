@@ -1,6 +1,5 @@
 """The split on Spark: parse and filter, repartition by category, and write with `partitionBy`."""
 
-import posixpath
 import struct
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
@@ -16,21 +15,20 @@ from catsplit.core.tally import Ledger, Tally
 from catsplit.engines.spark.engine import TASK_SIZE, SparkEngine
 from catsplit.engines.spark.frames import arrow_functions, data_frame
 from catsplit.engines.spark.job import SparkJob
-from catsplit.engines.spark.local_writes import write_options
 from catsplit.engines.spark.session import session_with
+from catsplit.engines.spark.writing import WRITE_SETTINGS, as_ordered_text, write_text
 from catsplit.input.plan import text_size
 from catsplit.jobs.split.kernel import check_categories
 from catsplit.jobs.split.plan import SplitPlan
 from catsplit.output.names import REJECTS, part_token, token
-from catsplit.output.parts import Parts, Staged, StagedPart
+from catsplit.output.parts import Parts, Staged
 from catsplit.output.publish import Publication
 from catsplit.progress import Progress
 
 _SCHEMA = "cid string, position binary, block binary"
-_SETTINGS = {
-    "spark.sql.adaptive.enabled": "false",  # the partitions are chosen here
+_SETTINGS = WRITE_SETTINGS | {
     "spark.sql.execution.arrow.maxRecordsPerBatch": "128",
-    "spark.sql.maxConcurrentOutputFileWriters": "0",
+    "spark.sql.execution.arrow.useLargeVarTypes": "false",
     # These hash every byte, to notice a retried task that gives other records. Here it gives the same ones.
     "spark.sql.shuffle.orderIndependentChecksum.enabled": "false",
     "spark.sql.shuffle.orderIndependentChecksum.enableFullRetryOnMismatch": "false",
@@ -41,9 +39,8 @@ _POOL_SIZE = 2 * TASK_SIZE
 def stage_on_spark(
     engine: SparkEngine, plan: SplitPlan, target: Publication, ledger: Ledger, progress: Progress
 ) -> Staged:
-    is_local, session = target.storage.is_local, session_with(engine.session, _SETTINGS)
-    job = SparkJob(engine.context, ledger, progress)
-    runs = engine.runs(plan.sources, plan.reading, shared=target.staging if is_local else None)
+    session, job = session_with(engine.session, _SETTINGS), SparkJob(engine.context, ledger, progress)
+    runs = engine.runs(plan.sources, plan.reading, shared=target.staging if target.storage.is_local else None)
     partitions = engine.count_tasks(sum(map(text_size, plan.sources)))
 
     blocks = data_frame(session, job.tallied(runs, partial(_parse_into_blocks, plan)), _SCHEMA)
@@ -53,13 +50,8 @@ def stage_on_spark(
             blocks = blocks.sortWithinPartitions("cid", "position").mapInArrow(partial(_cut_parts, plan.parts), _SCHEMA)
     elif plan.parts.header:
         blocks = blocks.dropDuplicates(["cid", "position"])  # every task sent each of its keys a header
-    # Order survives the write only if the sort starts with `cid` and columns are only dropped after it.
-    text = blocks.selectExpr("cid", "position", "CAST(block AS STRING) AS value")
-    ordered = text.sortWithinPartitions("cid", "position").drop("position")
-    with write_options(engine.context, is_local) as options:
-        writer = ordered.write.partitionBy("cid").mode("append").options(**options)
-        job.run(lambda: writer.text("file:" * is_local + target.staging, compression=plan.naming.compress or "none"))
-    return _find_staged(target)
+    writer = as_ordered_text(blocks, "cid").write.partitionBy("cid")
+    return write_text(job, writer, target.storage, target.staging, plan.naming.compress)
 
 
 def _parse_into_blocks(
@@ -80,7 +72,8 @@ def _parse_into_blocks(
                         headed.add(key)
                         yield token_of(key), b"", header[:-1]
                     serial += 1
-                    yield token_of(key), struct.pack(">IQQ", source, start, serial), PickleBuffer(block[:-1].toreadonly())
+                    position = struct.pack(">IQQ", source, start, serial)
+                    yield token_of(key), position, PickleBuffer(block[:-1].toreadonly())
 
 
 def _fill_pools(plan: SplitPlan, run: Iterator[Chunk], tally: Tally) -> Iterator[tuple[tuple[int, int], Pool]]:
@@ -110,15 +103,3 @@ def _cut_parts(parts: Parts, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.R
                 positions.append(serial.to_bytes(8))
                 data.append(bytes(piece[:-1]))
         yield pa.record_batch([names, positions, data], names=batch.schema.names)
-
-
-def _find_staged(target: Publication) -> Staged:
-    staged = {}
-    for path, size in list(target.storage.files_under(target.staging)):
-        folder, name = posixpath.split(path)
-        if folder.startswith("cid=") and name.startswith("part-") and folder[4:] not in staged:
-            staged[folder[4:]] = StagedPart(path, size)
-        else:  # Spark's own marker, a checksum, or the work of a task that lost a race
-            target.storage.remove(f"{target.staging}/{path}")
-    target.storage.remove(f"{target.staging}/_temporary")
-    return staged

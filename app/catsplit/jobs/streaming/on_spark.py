@@ -10,14 +10,14 @@ from itertools import chain, count, groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from catsplit.core.tally import Ledger, Tally
-from catsplit.engines.spark.engine import SparkEngine, check_visible, refuse_pipes
+from catsplit.engines.spark.engine import SparkEngine, check_visible
 from catsplit.engines.spark.frames import data_frame
 from catsplit.engines.spark.job import SparkJob
-from catsplit.engines.spark.local_writes import write_options
 from catsplit.engines.spark.rdds import shipped_file, task_context
-from catsplit.engines.spark.remote_text import remote_runs, remote_text
+from catsplit.engines.spark.remote_text import remote_runs
 from catsplit.engines.spark.scratch import scratch_folder
 from catsplit.engines.spark.session import session_with
+from catsplit.engines.spark.writing import WRITE_SETTINGS, as_ordered_text, write_text
 from catsplit.input.plan import pack
 from catsplit.jobs.streaming.bundle import Bundle, Shipped, write_bundle
 from catsplit.jobs.streaming.merge import Batch, Spool
@@ -31,10 +31,6 @@ from catsplit.progress import Progress
 if TYPE_CHECKING:
     from pyspark import RDD
 
-_SETTINGS = {
-    "spark.sql.adaptive.enabled": "false",
-    "spark.sql.maxConcurrentOutputFileWriters": "0",
-}
 _SCRIPT_COST = 1 << 20  # starting a script, in bytes of input
 
 
@@ -48,35 +44,28 @@ class _Setup(NamedTuple):
 def stream_on_spark(
     engine: SparkEngine, plan: StreamPlan, shipped: Shipped, target: Publication, ledger: Ledger, progress: Progress
 ) -> None:
-    is_local, session = target.storage.is_local, session_with(engine.session, _SETTINGS)
     archive = scratch_folder() / f"catsplit-files-{plan.job_id}.zip"
-    setup = _Setup(plan, archive.name, write_bundle(shipped, str(archive)), target.staging if is_local else None)
+    shared = target.staging if target.storage.is_local else None
+    setup = _Setup(plan, archive.name, write_bundle(shipped, str(archive)), shared)
     engine.context.addFile(archive.as_uri())
     job = SparkJob(engine.context, ledger, progress)
 
-    records: RDD[Any] = job.tallied(_splits(engine, session, plan), partial(_map, setup))
+    records: RDD[Any] = job.tallied(_splits(engine, plan), partial(_map, setup))
     if plan.reducers:
         shuffled = records.partitionBy(plan.reducers, lambda reducer: reducer)
         records = job.tallied(shuffled.values(), partial(_reduce, setup))
-    ordered = data_frame(session, records, SCHEMA).sortWithinPartitions("file", "position")
-    with write_options(engine.context, is_local) as options:
-        writer = ordered.selectExpr("file", "CAST(block AS STRING) AS value").write.partitionBy("file").mode("append")
-        writer = writer.options(**options)
-        job.run(lambda: writer.text("file:" * is_local + f"{target.staging}/spark", compression="none"))
-    collect_files(target, "spark", [name for report in ledger.total.reports for name in report.files])
+    blocks = data_frame(session_with(engine.session, WRITE_SETTINGS), records, SCHEMA)
+    folder = f"{target.staging}/spark"
+    written = write_text(job, as_ordered_text(blocks, "file").write.partitionBy("file"), target.storage, folder)
+    collect_files(target, folder, written, [name for report in ledger.total.reports for name in report.files])
 
 
-def _splits(engine: SparkEngine, session: Any, plan: StreamPlan) -> "RDD[Any]":
+def _splits(engine: SparkEngine, plan: StreamPlan) -> "RDD[Any]":
     """Local splits, or the text of remote ones."""
-    refuse_pipes(plan.sources)
     local = plan.splits(source for source in plan.sources if source.is_local)
     share = min(sum(split.size + _SCRIPT_COST for split in local) // engine.cores, plan.split_size)
     groups = list(pack(local, lambda split: split.size + _SCRIPT_COST, share))
-    remote = [source for source in plan.sources if not source.is_local and source.size]
-    parts = remote_text(session, remote, plan.reading, plan.split_size)
-    if groups or not parts:
-        parts.append(engine.context.parallelize(groups, len(groups) or 1))
-    return parts[0] if len(parts) == 1 else engine.context.union(parts)
+    return engine.scatter(plan.sources, groups, plan.reading, plan.split_size)
 
 
 def _map(setup: _Setup, items: Iterator[Any], tally: Tally) -> Iterator[Any]:

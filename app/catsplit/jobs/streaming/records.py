@@ -1,4 +1,4 @@
-"""Files as records for Spark's text writer, which is the executors' one way to any storage.
+"""Files as records for Spark's text writer.
 
 The writer ends each record with LF. Text is therefore cut at line ends; any other file is written as Base64, and the
 driver decodes it.
@@ -6,11 +6,11 @@ driver decodes it.
 
 import base64
 import hashlib
-import posixpath
 from collections.abc import Iterable, Iterator
 from functools import partial
 
 from catsplit.jobs.streaming.tasks import Lines, SideFile
+from catsplit.output.parts import Staged
 from catsplit.output.publish import Publication
 
 SCHEMA = "file string, position long, block binary"
@@ -34,20 +34,15 @@ def as_records(product: Lines | SideFile, positions: Iterator[int]) -> Iterator[
             yield kind + token, next(positions), block
 
 
-def collect_files(target: Publication, folder: str, names: Iterable[str]) -> None:
+def collect_files(target: Publication, folder: str, written: Staged, names: Iterable[str]) -> None:
     """Give their names to the files that Spark wrote in a folder of the staging area, and remove that folder."""
-    storage, folder = target.storage, f"{target.staging}/{folder}"
-    written = {
-        posixpath.dirname(path).removeprefix("file="): f"{folder}/{path}"
-        for path, _ in (storage.files_under(folder) if storage.stat(folder) else ())
-        if posixpath.basename(path).startswith("part-")
-    }
+    storage = target.storage
 
     def collect(name: str) -> None:
-        if path := written.get(_TEXT + _token(name)):
-            storage.move(path, f"{target.staging}/{name}")
-        elif path := written.get(_BASE64 + _token(name)):
-            with storage.open(path) as encoded, storage.create(f"{target.staging}/{name}") as file:
+        if part := written.get(_TEXT + _token(name)):
+            storage.move(f"{folder}/{part.path}", f"{target.staging}/{name}")
+        elif part := written.get(_BASE64 + _token(name)):
+            with storage.open(f"{folder}/{part.path}") as encoded, storage.create(f"{target.staging}/{name}") as file:
                 rest = b""
                 while data := encoded.read(4 * _PIECE_SIZE):  # remote storage is slow at reading by the line
                     *lines, rest = (rest + data).split(b"\n")

@@ -1,7 +1,6 @@
 """Topics on Spark: sample where the files are read, shuffle the samples, and model a batch in each task."""
 
 import pickle
-import posixpath
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -15,8 +14,8 @@ from catsplit.engines.spark.engine import SparkEngine
 from catsplit.engines.spark.frames import data_frame
 from catsplit.engines.spark.job import SparkJob
 from catsplit.engines.spark.kept import kept_on_disk
-from catsplit.engines.spark.local_writes import write_options
 from catsplit.engines.spark.session import session_with
+from catsplit.engines.spark.writing import WRITE_SETTINGS, as_ordered_text, write_text
 from catsplit.jobs.topics.files import ASSIGNMENTS, assignments_file
 from catsplit.jobs.topics.miner import Labeller, Miner, Outcome
 from catsplit.jobs.topics.plan import Batch
@@ -32,7 +31,6 @@ Runs = Iterator[Iterator[Chunk]]
 Fitted = tuple[Place, Outcome, Labeller | None]
 Record = tuple[int, int, bytes, bytes]  # a place, a position within the category, and a pickle
 
-_SETTINGS = {"spark.sql.adaptive.enabled": "false", "spark.sql.maxConcurrentOutputFileWriters": "0"}
 _TITLES_PER_RECORD = 2_000
 
 
@@ -125,25 +123,16 @@ def _write_assignments(
     batches: int,
     target: Publication,
 ) -> None:
-    session, storage, folder = (
-        session_with(engine.session, _SETTINGS),
-        target.storage,
-        f"{target.staging}/_{ASSIGNMENTS}",
-    )
+    session, storage = session_with(engine.session, WRITE_SETTINGS), target.storage
     grouped = data_frame(session, records, "batch int, number int, position binary, data binary")
     grouped = grouped.repartition(batches, "batch").sortWithinPartitions("batch", "number", "position")
-    blocks = grouped.rdd.mapPartitions(partial(_call, tasks, _Tasks.assign))
-    lines = data_frame(session, blocks, "batch int, serial long, block binary")
-    ordered = lines.selectExpr("batch", "serial", "CAST(block AS STRING) AS value").sortWithinPartitions(
-        "batch", "serial"
-    )
-    with write_options(engine.context, storage.is_local) as options:
-        writer = ordered.drop("serial").write.partitionBy("batch").mode("append").options(**options)
-        job.run(lambda: writer.text("file:" * storage.is_local + folder, compression="none"))
-    moves = {}
-    for path, _ in storage.files_under(folder):
-        parent, name = posixpath.split(path)
-        if parent.startswith("batch=") and name.startswith("part-"):
-            moves[assignments_file(int(parent.removeprefix("batch=")))] = path
-    storage.map(lambda final: storage.move(f"{folder}/{moves[final]}", f"{target.staging}/{final}"), moves)
+    assigned = grouped.rdd.mapPartitions(partial(_call, tasks, _Tasks.assign))
+    lines = as_ordered_text(data_frame(session, assigned, "batch int, position long, block binary"), "batch")
+    folder = f"{target.staging}/_{ASSIGNMENTS}"
+    written = write_text(job, lines.write.partitionBy("batch"), storage, folder)
+
+    def collect(batch: str) -> None:
+        storage.move(f"{folder}/{written[batch].path}", f"{target.staging}/{assignments_file(int(batch))}")
+
+    storage.map(collect, written)
     storage.remove(folder)

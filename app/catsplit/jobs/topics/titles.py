@@ -16,7 +16,7 @@ from catsplit.core.keys import unquote
 from catsplit.core.scan import scan
 from catsplit.core.text import at_least, counted, quoted
 from catsplit.input.plan import Reading
-from catsplit.input.sample import values
+from catsplit.input.sample import columns_named, values
 from catsplit.input.streams import check_encoding
 from catsplit.output.manifest import Manifest
 
@@ -97,8 +97,7 @@ def _find_field(field: int | str | None, dialect: Dialect, columns: list[int], e
         raise UsageError(f"--field {quoted(str(field))} is a name, and the split has no header. Give its number.")
     names = values([dialect.header[column].decode(encoding or "utf-8", "replace").encode() for column in columns])
     wanted = str(field).strip()
-    alike = [place for place, name in enumerate(names) if name.casefold() == wanted.casefold()]
-    if len(matches := [place for place in alike if names[place] == wanted] or alike) != 1:
+    if len(matches := columns_named(wanted, names)) != 1:
         raise UsageError(
             f"The split has {'more than one' if matches else 'no'} column {quoted(wanted)}. "
             f"It has {', '.join(quoted(name, 20) for name in names[:20])}.\nGive --field one of them, or a number."
