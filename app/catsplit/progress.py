@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from catsplit.core.tally import Tally
 from catsplit.core.text import counted, format_size
@@ -13,6 +13,12 @@ log = logging.getLogger("catsplit.progress")
 _BAR_DELAY, _BAR_INTERVAL, _LINE_INTERVAL = 0.5, 0.2, 5.0
 
 
+class _Work(NamedTuple):
+    done: int
+    total: int
+    started: float
+
+
 class Progress:
     """Shows `done` out of `total` while the `with` block runs. Both count stored bytes."""
 
@@ -20,12 +26,20 @@ class Progress:
         self.total, self.unit = total, unit
         self.done = self.rows = 0
         self.stage = ""
-        self._started = self._asked = time.monotonic()
+        self._tasks: dict[str, _Work] = {}  # by stage
+        self._started = self._asked = self._last_read = time.monotonic()
         self._finished = threading.Event()
         self._thread = threading.Thread(target=self._show, daemon=True)
 
     def watch(self, tally: Tally) -> None:
+        if tally.stored_size > self.done:
+            self._last_read = time.monotonic()
         self.done, self.rows = tally.stored_size, tally.read
+
+    def watch_tasks(self, stage: str, done: int, total: int) -> None:
+        """Once the input has been read, a stage's tasks give the bar and the time left."""
+        started = self._tasks[stage].started if stage in self._tasks else time.monotonic()
+        self._tasks[stage], self.stage = _Work(done, total, started), stage
 
     def is_due(self) -> bool:
         """True about once a second, for a `stage` that is costly to find out."""
@@ -45,12 +59,17 @@ class Progress:
         return [counted(self.rows, self.unit), format_size(self.done), f"{rate / 1e6:.0f} MB/s"]
 
     def __str__(self) -> str:
-        rate = self.done / max(time.monotonic() - self._started, 1e-3)
-        parts = self.describe(rate)
-        if self.total and 0 < self.done < self.total:
-            minutes, seconds = divmod(round((self.total - self.done) / rate), 60)
-            parts.append(f"{minutes}:{seconds:02} left")
-        return ", ".join([*parts, self.stage] if self.stage else parts)
+        parts = self.describe(self.done / max(self._last_read - self._started, 1e-3))
+        tasks, (done, total, started) = self._tasks.get(self.stage), self._work()
+        parts.append(f"{self.stage}: {tasks.done} of {tasks.total} tasks" if tasks else self.stage)
+        if 0 < done < total:
+            minutes, seconds = divmod(round((time.monotonic() - started) * (total - done) / done), 60)
+            parts.append(f"{minutes}:{seconds:02} left" + (" in this stage" if tasks else ""))
+        return ", ".join(filter(None, parts))
+
+    def _work(self) -> _Work:
+        reading = _Work(self.done, self.total or 0, self._started)
+        return reading if reading.done < reading.total else self._tasks.get(self.stage, reading)
 
     def _show(self) -> None:
         if not log.isEnabledFor(logging.INFO):
@@ -68,7 +87,8 @@ class Progress:
         layout = "{percentage:3.0f}% |{bar:20}| {desc}" if self.total else "{desc}"
         with tqdm(total=self.total, desc=str(self), bar_format=layout, file=terminal, leave=False) as bar:
             while not self._finished.wait(_BAR_INTERVAL):
-                bar.n = min(self.done, self.total or 0)
+                done, bar.total, _ = self._work()
+                bar.n = min(done, bar.total)
                 bar.set_description_str(str(self))
 
 

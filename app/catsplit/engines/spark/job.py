@@ -100,8 +100,8 @@ class SparkJob:
             stages = self._stages()
             for number, stage in enumerate(stages, 1):
                 if stage.numActiveTasks:
-                    tasks = f"{stage.numCompletedTasks} of {stage.numTasks} tasks"
-                    self._progress.stage = f"stage {number} of {len(stages)}: {tasks}"
+                    name = f"stage {number} of {len(stages)}"
+                    self._progress.watch_tasks(name, stage.numCompletedTasks, stage.numTasks)
 
     def _stop(self, thread: threading.Thread) -> None:
         """Tasks must have ended before their files are cleared away."""
