@@ -52,6 +52,14 @@ def test_many_chunks_ranges_and_parts_give_one_ranking(engine, put, out, monkeyp
     assert (out / "_SUCCESS").exists()
 
 
+def test_items_that_repeat_only_after_many_distinct_ones(put, monkeypatch):
+    monkeypatch.setattr(plans, "_WORDS_CHUNK_SIZE", 2000)
+    monkeypatch.setattr(counter, "_HELD_SIZE", 3000)
+    urls = [f"https://example.org/{number}" for number in range(500)]
+    words = urls + urls[:3] * 400 + urls[::-1] + ["https://example.org/late"] * 2
+    assert list(wordcount(put("urls.txt", "\n".join(words))).items()) == ranked(words)
+
+
 def test_top_of_a_quoted_field_in_chinese(engine, put):
     titles = ["小米手机保护壳 Apple", '苹果手机 6" 屏', "", "手机\n贴膜"] * 3
     rows = "".join('{},"{}"\r\n'.format(number, title.replace('"', '""')) for number, title in enumerate(titles))

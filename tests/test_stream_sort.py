@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from catsplit.core.arrays import binary_array
+from catsplit.core.order import byte_order
 from catsplit.jobs.streaming import merge, sort
-from catsplit.jobs.streaming.keys import key_order_of
 
 fields = st.lists(st.sampled_from([b"a", b"b", b"\0", b"\x08", b" ", b"\xff", b"abcdefg"]), max_size=4).map(b"".join)
 lines = st.lists(fields, min_size=1, max_size=3).map(b"\t".join)
@@ -54,7 +54,7 @@ def test_reducers_get_their_keys_sorted_with_values_in_order(tmp_path_factory, r
 def test_many_keys_sort_bytewise_and_stably(prefix):
     draw = random.Random(2)
     keys = [prefix + bytes(draw.choices(b"\0ab\xff", k=draw.randrange(20))) for _ in range(20_000)]
-    assert key_order_of(binary_array(keys)).tolist() == sorted(range(len(keys)), key=keys.__getitem__)
+    assert byte_order(binary_array(keys)).tolist() == sorted(range(len(keys)), key=keys.__getitem__)
 
 
 def test_a_hot_key_is_merged_a_little_at_a_time(tmp_path):

@@ -21,8 +21,8 @@ from catsplit.core.arrays import (
     to_mask,
     to_numpy,
 )
+from catsplit.core.order import byte_order
 
-_RANKING = [("count", "descending"), ("item", "ascending")]  # UTF-8 sorts as its code points do
 _BYTE_HASHES = (np.arange(1, 257, dtype=np.uint64) ** 5 * 2_654_435_761 % 4_294_967_291).astype(np.uint32)
 
 
@@ -55,19 +55,22 @@ class Counts:
 
     def ranked(self) -> "Counts":
         """Highest count first, and then by code point."""
-        return self.take(to_numpy(pc.sort_indices(self._batch(), _RANKING)).view(np.int64))
+        order = byte_order(self.items)  # UTF-8 sorts as its code points do
+        return self.take(order.take(np.argsort(-self.counts.take(order), kind="stable")))
 
     def top(self, limit: int | None) -> "Counts":
         """The pairs that rank first, in any order."""
         if limit is None or limit >= len(self):
             return self
-        return self.take(to_numpy(pc.select_k_unstable(self._batch(), limit, _RANKING)).view(np.int64))
+        pairs = pa.RecordBatch.from_arrays([to_arrow(self.counts), self.items], ["count", "item"])
+        chosen = pc.select_k_unstable(pairs, limit, [("count", "descending"), ("item", "ascending")])
+        return self.take(to_numpy(chosen).view(np.int64))
 
     def by_hash(self, shards: int) -> Iterator[tuple[int, "Counts"]]:
         """An item goes to the same shard from every process."""
         offsets, data = offsets_of(self.items), np.frombuffer(contents_of(self.items), np.uint8)
         running = np.zeros(len(data) + 1, np.uint32)
-        np.cumsum(_BYTE_HASHES[data], out=running[1:])
+        np.cumsum(_BYTE_HASHES.take(data, mode="wrap"), out=running[1:])
         yield from self._deal((np.diff(running.take(offsets - offsets[0])) >> 8) % shards, shards)
 
     def by_rank(self, borders: "Counts") -> Iterator[tuple[int, "Counts"]]:
@@ -85,15 +88,12 @@ class Counts:
         shares = np.split(stable_order(codes, hands), np.cumsum(np.bincount(codes))[:-1])
         return ((number, self.take(share)) for number, share in enumerate(shares) if len(share))
 
-    def _batch(self) -> pa.RecordBatch:
-        return pa.RecordBatch.from_arrays([to_arrow(self.counts), self.items], ["count", "item"])
-
 
 @dataclass(frozen=True)
 class Sum:
     """Tables that are added up only when they outweigh the first, so that time and memory stay linear."""
 
-    tables: tuple[Counts, ...] = ()  # none has an item twice
+    tables: tuple[Counts, ...] = ()
     size: int = 0
 
     @classmethod
@@ -105,4 +105,4 @@ class Sum:
         return Sum.of(both.total()) if both.size > 4 * both.tables[0].size or len(both.tables) > 256 else both
 
     def total(self) -> Counts:
-        return self.tables[0] if len(self.tables) == 1 else Counts.join(self.tables).summed()
+        return Counts.join(self.tables).summed()

@@ -18,6 +18,7 @@ from catsplit.jobs.counts.finders import Finder
 from catsplit.jobs.counts.found import tally_chunk
 
 _HELD_SIZE = 12 << 20
+_UNSUMMED = 7  # batches that go on as they are, after one in which hardly any item came twice
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Counter:
     def __init__(self, plan: CountPlan) -> None:
         self._plan, self._hot = plan, HotItems()
         self._held: list[Counts] = []
-        self._held_size = self._chunks = 0
+        self._held_size = self._chunks = self._unsummed = 0
 
     def add(self, chunk: Chunk, tally: Tally) -> list[Counts]:
         found = self._plan.find(chunk)
@@ -67,7 +68,12 @@ class Counter:
         return [self._hand_on(tally)]
 
     def _hand_on(self, tally: Tally) -> Counts:
-        table, self._held, self._held_size = Counts.join(self._held).summed(), [], 0
+        table, self._held, self._held_size = Counts.join(self._held), [], 0
+        if self._unsummed:
+            self._unsummed -= 1
+        else:
+            pairs, table = len(table), table.summed()
+            self._unsummed = _UNSUMMED if len(table) > 0.9 * pairs else 0
         respelled = self._plan.respell(table)
         tally.written += int(respelled.counts.sum() - table.counts.sum())  # segmenting makes more words
         return respelled

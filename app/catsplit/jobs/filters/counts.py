@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catsplit.core.arrays import Ints, contents_of, cut_out, to_mask, to_numpy
+from catsplit.core.arrays import Ints, contents_of, cut_out, take, to_mask, to_numpy
 from catsplit.core.chunk import Chunk
 from catsplit.core.errors import InputError
+from catsplit.core.order import byte_order
 from catsplit.core.quotes import NO_QUOTES
 from catsplit.core.rejects import RejectLimit
 from catsplit.core.scan import Rows, scan
@@ -77,5 +78,5 @@ def _check(rows: Rows, faulty: Ints) -> None:
 def _in_key_order(text: bytearray) -> memoryview:
     """Hadoop expects that of a reducer, and depends on it if this one serves as a combiner."""
     rows, _ = scan(np.frombuffer(text, np.uint8), b"\t", NO_QUOTES)
-    order = pc.sort_indices(cut_out(rows.data, *rows.field(0, 2)))
-    return contents_of(cut_out(rows.data, rows.starts, rows.newlines + 1).take(order))
+    order = byte_order(cut_out(rows.data, *rows.field(0, 2)))
+    return contents_of(take(cut_out(rows.data, rows.starts, rows.newlines + 1), order))

@@ -25,7 +25,8 @@ from catsplit.core.arrays import (
     take,
 )
 from catsplit.core.matching import LF
-from catsplit.jobs.streaming.keys import key_order_of, reducer_of
+from catsplit.core.order import byte_order
+from catsplit.jobs.streaming.partition import reducer_of
 
 BATCH_SIZE = 128 << 10  # a merge holds two batches of each run
 _TAB = ord("\t")  # the byte before LF
@@ -61,7 +62,7 @@ def sort_lines(data: Bytes, reducers: int) -> Iterator[tuple[int, Sorted]]:
     data, starts, key_ends = _find_keys(data)
     keys, codes = encode(cut_out(data, starts, key_ends))
 
-    key_order, homes = key_order_of(keys), reducer_of(keys, reducers)
+    key_order, homes = byte_order(keys), reducer_of(keys, reducers)
     key_order = key_order.take(stable_order(homes.take(key_order), reducers))
     ranks = np.empty(len(keys), np.int32)
     ranks[key_order] = np.arange(len(keys), dtype=np.int32)

@@ -1,4 +1,4 @@
-"""The order of keys, and the reducer that each one goes to."""
+"""Sorting many strings."""
 
 from os.path import commonprefix
 
@@ -6,13 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from catsplit.core.arrays import Ints, contents_of, offsets_of, take, to_numpy
+from catsplit.core.arrays import NO_INTS, Ints, contents_of, offsets_of, take, to_numpy
 
 _FIRST_BYTES = np.array([2**64 - 2 ** (64 - 8 * count) for count in range(9)], np.uint64)
 
 
-def key_order_of(keys: pa.BinaryArray) -> Ints:
+def byte_order(keys: pa.BinaryArray) -> Ints:
     """Bytewise and stable. Numbers sort several times as fast as strings, which only have to settle their ties."""
+    if not len(keys):
+        return NO_INTS
     leads = _leads(keys)
     order = np.argsort(leads)
     is_repeat = np.diff(leads.take(order)) == 0
@@ -28,17 +30,3 @@ def _leads(keys: pa.BinaryArray) -> Ints:
     offsets, data = offsets_of(keys) - offsets_of(keys)[0], b"".join([contents_of(keys), bytes(8)])
     at_every_byte = np.ndarray(len(data) - 7, ">u8", data, strides=1)
     return at_every_byte[offsets[:-1] + shared] & _FIRST_BYTES.take(np.diff(offsets) - shared, mode="clip")
-
-
-def reducer_of(keys: pa.BinaryArray, reducers: int) -> Ints:
-    """Hadoop's own choice: from 1, multiply by 31 and add each byte, signed, in 32 bits."""
-    if reducers == 1:
-        return np.zeros(len(keys), np.int64)
-    offsets = offsets_of(keys) - offsets_of(keys)[0]
-    sizes = np.diff(offsets)
-    powers = np.cumprod(np.r_[1, np.full(sizes.max(), 31)], dtype=np.uint32)
-    exponents = np.repeat(offsets[1:] - 1, sizes) - np.arange(offsets[-1], dtype=np.int32)
-    terms = np.zeros(offsets[-1] + 1, np.uint32)
-    terms[1:] = powers.take(exponents) * np.frombuffer(contents_of(keys), np.int8).astype(np.uint32)
-    hashes = np.diff(np.cumsum(terms, dtype=np.uint32).take(offsets)) + powers.take(sizes)
-    return (hashes & 0x7FFFFFFF).astype(np.int64) % reducers
