@@ -1,4 +1,4 @@
-"""Topics on Spark: sample where the files are read, shuffle the samples, and model a batch in each task."""
+"""Topics on Spark: sample where the files are read, shuffle the samples, and model whole batches in each task."""
 
 import pickle
 import struct
@@ -18,7 +18,7 @@ from catsplit.engines.spark.session import session_with
 from catsplit.engines.spark.writing import WRITE_SETTINGS, as_ordered_text, write_text
 from catsplit.jobs.topics.files import ASSIGNMENTS, assignments_file
 from catsplit.jobs.topics.miner import Labeller, Miner, Outcome
-from catsplit.jobs.topics.plan import Batch
+from catsplit.jobs.topics.plan import Batch, deal_batches
 from catsplit.jobs.topics.progress import CategoryProgress
 from catsplit.jobs.topics.sample import Sample
 from catsplit.output.publish import Publication
@@ -32,6 +32,7 @@ Fitted = tuple[Place, Outcome, Labeller | None]
 Record = tuple[int, int, bytes, bytes]  # a place, a position within the category, and a pickle
 
 _TITLES_PER_RECORD = 2_000
+_TASKS_A_CORE = 8
 
 
 class _Tasks:
@@ -56,13 +57,14 @@ class _Tasks:
             yield batch, (number, sample)
 
     def fit(self, parts: Iterator[tuple[int, tuple[int, Sample]]], tally: Tally) -> Iterator[Fitted]:
-        samples: dict[int, Sample] = defaultdict(self._miner.new_sample)
-        for batch, (number, part) in parts:  # noqa: B007, all are of one batch
-            samples[number].merge(part)
-        for number, key in enumerate(self._keys[batch]):
-            outcome, labeller = self._miner.fit(key, samples[number])
-            yield (batch, number), outcome, labeller if self._keep_models else None
-        tally.reports.append(batch)
+        samples: dict[Place, Sample] = defaultdict(self._miner.new_sample)
+        for batch, (number, part) in parts:
+            samples[batch, number].merge(part)
+        for batch in sorted({batch for batch, _ in samples}):
+            for number, key in enumerate(self._keys[batch]):
+                outcome, labeller = self._miner.fit(key, samples[batch, number])
+                yield (batch, number), outcome, labeller if self._keep_models else None
+            tally.reports.append(batch)
 
     def cut_titles(self, runs: Runs, _: Tally) -> Iterator[Record]:
         for titles in (titles for run in runs for chunk in run for titles in self._miner.read(chunk)):
@@ -99,13 +101,15 @@ def mine_on_spark(
     runs = engine.runs(sources, miner.read.reading, target.staging if assign and target.storage.is_local else None)
     # Every batch gets a record, even if its files have been emptied.
     starters = engine.context.parallelize([(batch, (0, miner.new_sample())) for batch in range(len(batches))], 1)
-    samples = job.tallied(runs, partial(_call, tasks, _Tasks.sample)).union(starters).partitionBy(len(batches), int)
+    homes = deal_batches(batches, _TASKS_A_CORE * engine.cores)
+    samples = job.tallied(runs, partial(_call, tasks, _Tasks.sample)).union(starters)
+    samples = samples.partitionBy(partitions := homes[-1] + 1, homes.__getitem__)
     with kept_on_disk(job.tallied(samples, partial(_call, tasks, _Tasks.fit))) as fitted:
         job.run(fitted.count)
         if assign:
             models = fitted.map(lambda each: (*each[0], b"", pickle.dumps(each[2])))
             records = models.union(job.tallied(runs, partial(_call, tasks, _Tasks.cut_titles)))
-            _write_assignments(engine, job, tasks, records, len(batches), target)
+            _write_assignments(engine, job, tasks, records, partitions, target)
         progress.stage = "collecting"
         yield from fitted.map(lambda each: each[1]).toLocalIterator(prefetchPartitions=True)
     tasks.unpersist()
@@ -120,12 +124,12 @@ def _write_assignments(
     job: SparkJob,
     tasks: "Broadcast[_Tasks]",
     records: "RDD[Any]",
-    batches: int,
+    partitions: int,
     target: Publication,
 ) -> None:
     session, storage = session_with(engine.session, WRITE_SETTINGS), target.storage
     grouped = data_frame(session, records, "batch int, number int, position binary, data binary")
-    grouped = grouped.repartition(batches, "batch").sortWithinPartitions("batch", "number", "position")
+    grouped = grouped.repartition(partitions, "batch").sortWithinPartitions("batch", "number", "position")
     assigned = grouped.rdd.mapPartitions(partial(_call, tasks, _Tasks.assign))
     lines = as_ordered_text(data_frame(session, assigned, "batch int, position long, block binary"), "batch")
     folder = f"{target.staging}/_{ASSIGNMENTS}"

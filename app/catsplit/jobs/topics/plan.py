@@ -50,3 +50,10 @@ def make_batches(categories: list[Category]) -> list[Batch]:
     """Runs of categories with about equal work."""
     share = sum(category.work for category in categories) // _BATCHES
     return list(pack(categories, lambda category: category.work, min(max(share, _SMALLEST_BATCH), _LARGEST_BATCH)))
+
+
+def deal_batches(batches: list[Batch], least_tasks: int) -> list[int]:
+    """Each batch's task. Small neighbours share one, where starting a task is costly."""
+    work = [sum(category.work for category in batch) for batch in batches]
+    groups = pack(work, int, min(sum(work) // least_tasks, _LARGEST_BATCH))
+    return [task for task, group in enumerate(groups) for _ in group]
