@@ -17,7 +17,7 @@ from catsplit.jobs.counts.respell import FieldSpelling, WordSpelling
 
 log = logging.getLogger("catsplit.counts")
 
-_WORDS_CHUNK_SIZE = 1 << 20  # the arrays of a chunk's words are several times its size, and should stay in the cache
+_WORDS_CHUNK_SIZE = 2 << 20  # the arrays of a chunk's words are several times its size, and should stay in the cache
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,9 @@ class Planner:
     def words(self, hints: Hints, spelling: WordSpelling) -> CountPlan:
         if hints.key is not None and (table := self._table(hints)).dialect:
             field = TableField(table.dialect, table.headers, hints.fields is not None, None)
-            return CountPlan(self.sources, table.reading, WordsOfField(field), spelling, "word")
+            return CountPlan(self.sources, _for_words(table.reading), WordsOfField(field), spelling, "word")
         self._check_text()
-        reading = replace(self.reading, chunk_size=min(self.reading.chunk_size, _WORDS_CHUNK_SIZE))
-        return CountPlan(self.sources, reading, all_words, spelling, "word")
+        return CountPlan(self.sources, _for_words(self.reading), all_words, spelling, "word")
 
     def values(self, hints: Hints, match: Match | None) -> CountPlan:
         is_table = hints.delimiter or hints.quoting or hints.header or hints.fields or isinstance(hints.key, str)
@@ -69,3 +68,7 @@ class Planner:
         heads = (read_head(source, self.locate(source.path)[0], self.reading) for source in self.sources)
         rows = next(filter(None, (sample_rows(head, hints.delimiter, quoting, self.reading) for head in heads)), [])
         return max(usual_count(rows)[0], hints.key or 1)
+
+
+def _for_words(reading: Reading) -> Reading:
+    return replace(reading, chunk_size=min(reading.chunk_size, _WORDS_CHUNK_SIZE))
