@@ -76,6 +76,19 @@ def test_the_callers_session_stays_as_it_was(spark, out):
     assert spark.read.text(str(out)).count() == 13
 
 
+def test_a_local_session_of_a_python_that_is_not_on_the_path(spark, out, monkeypatch, tmp_path):
+    (stranger := tmp_path / "python3").write_text("#!/bin/sh\nexit 1\n")
+    stranger.chmod(0o755)
+    monkeypatch.setattr(spark.sparkContext, "pythonExec", "python3")
+    monkeypatch.setitem(spark.sparkContext.environment, "PATH", str(tmp_path))
+    assert package.split(EXAMPLE, out, max_file_size=200, spark=spark)["rows"]["written"] == 13
+    assert spark.sparkContext.pythonExec == "python3"
+
+
+def test_an_unknown_option_points_to_the_commands_own_help():
+    assert "See 'catsplit split --help'" in catsplit("split", EXAMPLE, "--overwrit", status=2).log
+
+
 @pytest.mark.parametrize("max_file_size", [None, 200])
 def test_the_callers_settings_do_not_change_the_result(spark, out, max_file_size):
     settings = {

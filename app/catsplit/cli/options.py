@@ -19,6 +19,13 @@ class Parser(argparse.ArgumentParser):
             **settings,
         )
 
+    def parse_known_args(self, *arguments: Any, **keywords: Any) -> Any:
+        """A command refuses an unknown option itself, so that the message points to its own help."""
+        options, unknown = super().parse_known_args(*arguments, **keywords)
+        if unknown:
+            self.error(f"unrecognized arguments: {' '.join(unknown)}")
+        return options, unknown
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {printable(message)}\nSee '{self.prog} --help'.\n")
 

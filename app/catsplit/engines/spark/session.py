@@ -56,7 +56,10 @@ def open_session(
         context = session.sparkContext
         if "catsplit.zip" not in (context._python_includes or ()):
             context.addPyFile(str(zip_package(scratch_folder())))
-        yield session
+        # Spark's default is whichever Python is on PATH, which in a notebook or an IDE is seldom this one.
+        is_default = context.master.startswith("local") and context.pythonExec == "python3"
+        with patch.object(context, "pythonExec", sys.executable if is_default else context.pythonExec):
+            yield session
     finally:
         if given is None:
             with suppress(Py4JError, OSError):  # a signal may have ended the JVM first
@@ -96,7 +99,7 @@ def _start(name: str, master: str | None, has_remote_files: bool) -> SparkSessio
         conf.setIfMissing(setting, value)
     if is_local and not has_remote_files:
         compile_quickly(SparkContext._gateway)
-    if is_local or not is_submitted():
+    if not is_submitted():
         os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     return SparkSession(SparkContext(conf=conf))
 

@@ -107,11 +107,11 @@ class CountRun:
     def _summarise(self, plan: CountPlan, ledger: Ledger, target: Publication | None) -> None:
         tally = ledger.total
         if tally.rejected and target:
-            log.warning("Rejected %s: see %s/%s", by_reason(tally), shown_path(target.output), _REJECTS_FILE)
+            log.warning("Rejects: %s; see %s/%s", by_reason(tally), shown_path(target.output), _REJECTS_FILE)
         elif tally.rejected:
             listed = bytes(_listed_rejects(plan, ledger, _REJECTS_SHOWN)).decode(errors="backslashreplace")
             examples = "".join(f"\n  {printable(line.expandtabs(2)[:240])}" for line in listed.split("\n")[:-1])
-            log.warning("Rejected %s. The first:%s", by_reason(tally), examples)
+            log.warning("Rejects: %s. The first:%s", by_reason(tally), examples)
         where = f"; the counts are in {shown_path(target.output)}" if target else ""
         log.info("Counted %s in %.1f s%s", counted(tally.written, plan.unit), seconds_since(self.started), where)
 

@@ -57,7 +57,7 @@ def publish_files(
 
     output = shown_path(target.output)
     if tally.rejected:
-        log.warning("Rejected %s: see %s/%s", by_reason(tally), output, _REJECTS_FILE)
+        log.warning("Rejects: %s; see %s/%s", by_reason(tally), output, _REJECTS_FILE)
     written, held = counted(tally.written, "row"), counted(len(keys), "category", "categories")
     log.info("Wrote %s in %.1f s; %s has %s", written, seconds_since(started), output, held)
 

@@ -45,5 +45,5 @@ def map_split(
             write(record.line())
     tally = mapper.ledger.total
     if tally.rejected:
-        log.warning("Rejected %s; the reducer lists them", by_reason(tally))
+        log.warning("Rejects: %s; the reducer lists them", by_reason(tally))
     hadoop.report_counters("map split", hadoop.row_counters(tally))
