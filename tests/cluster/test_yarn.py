@@ -1,9 +1,11 @@
 """Cluster deploy mode, where the driver too has only what ./spark-submit.sh ships."""
 
+import sys
 import uuid
 from pathlib import Path
 
-from .spark import ROOT, submit
+from .processes import run
+from .spark import QUICK_START, ROOT, home, submit, submit_env, submit_options
 from .twin import ODD_KEYS, Twin, check_every_job, dump, put_for_every_job
 
 
@@ -31,3 +33,14 @@ def test_every_job(yarn, hdfs, archive, tmp_path):
 def test_a_driver_without_the_archive_says_so(yarn):
     assert submit([ROOT / "app/split.py", "/dump.tsv", "-o", "/out"], yarn, check=False).returncode
     assert "--pack" in yarn.driver_output() and "Traceback" not in yarn.driver_output()
+
+
+def test_bare_spark_submit_in_client_mode(yarn, hdfs, archive, tmp_path):
+    twin = Twin(hdfs, None, tmp_path, uuid.uuid4().hex[:8])
+    job = [ROOT / "app/split.py", twin.put("dump.tsv", dump(500)), "-o", twin.out]
+    conf = QUICK_START | {"spark.submit.deployMode": "client", "spark.executor.instances": "1"}
+    pythons = {"PYSPARK_DRIVER_PYTHON": sys.executable, "PYSPARK_PYTHON": "./env/python"}
+    options = [*submit_options(yarn, conf=conf), "--archives", f"{archive}#env"]
+    run([home() / "bin/spark-submit", *options, *job], env=submit_env(yarn) | pythons)
+    twin.local()
+    twin.check()
