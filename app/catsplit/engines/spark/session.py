@@ -57,7 +57,7 @@ def open_session(
         if "catsplit.zip" not in (context._python_includes or ()):
             context.addPyFile(str(zip_package(scratch_folder())))
         # Spark's default is whichever Python is on PATH, which in a notebook or an IDE is seldom this one.
-        is_default = context.master.startswith("local") and context.pythonExec == "python3"
+        is_default = str(context.master).startswith("local") and context.pythonExec == "python3"
         with patch.object(context, "pythonExec", sys.executable if is_default else context.pythonExec):
             yield session
     finally:
