@@ -27,6 +27,7 @@ class Case:
     shape: Shape
     contenders: tuple[str, ...] = ("catsplit", "xsv")
     times: int = 1  # the input is this many copies of the shape
+    linked: bool = False  # the copies are links to one file, to spare the disk
     gzip: bool = False
     files: int = 1
 
@@ -35,7 +36,7 @@ CASES = {
     "2gb": Case(Shape(), ("catsplit", "spark", "copy", "xsv", "sort+awk", "duckdb", "polars", "textbook")),
     "2gb-300-keys": Case(Shape(keys=300), ("catsplit", "xsv", "duckdb", "polars")),
     "20gb": Case(Shape(), ("catsplit", "spark", "xsv"), times=10),
-    "20gb-giant-key": Case(Shape(giant=0.9), ("catsplit", "spark"), times=10),
+    "20gb-giant-key": Case(Shape(giant=0.9), ("catsplit", "spark"), times=10, linked=True),
     "small": Case(Shape(rows=100_000, keys=50), ("catsplit", "imports", "xsv")),
     "3-keys": Case(replace(OTHER_SHAPES, keys=3)),
     "150000-keys": Case(replace(OTHER_SHAPES, keys=150_000), ("catsplit", "sort+awk")),  # past xsv's open files
@@ -90,6 +91,11 @@ def store(plain: Path, case: Case) -> Path:
     if case.files > 1:
         (folder := plain.with_name("files")).mkdir()
         subprocess.run(["split", "-a", "5", "-n", f"l/{case.files}", plain, f"{folder}/"], check=True)
+        return folder
+    if case.linked:
+        (folder := plain.with_name("links")).mkdir()
+        for number in range(case.times):
+            (folder / f"{number}.tsv").hardlink_to(plain)
         return folder
     if not case.gzip and case.times == 1:
         return plain

@@ -22,6 +22,7 @@ CONF = {
     "spark.speculation.quantile": "0.5",
     "spark.speculation.efficiency.enabled": "false",
     "spark.shuffle.spill.numElementsForceSpillThreshold": "20",
+    "spark.unsafe.sorter.spill.merge.factor": "2",
     "spark.locality.wait": "0",
     "spark.eventLog.enabled": "true",
     "spark.eventLog.compress": "false",

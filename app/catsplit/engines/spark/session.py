@@ -29,6 +29,9 @@ _DEFAULTS = {
     # The writer for few partitions copies all of a task's output twice.
     "spark.shuffle.sort.bypassMergeThreshold": "1",
     "spark.shuffle.file.buffer": "1m",
+    # A huge category spills many times, and each spill that is being merged takes heap: 2 MB, or 6 with read-ahead.
+    "spark.unsafe.sorter.spill.read.ahead.enabled": "false",
+    "spark.unsafe.sorter.spill.merge.factor": "100",  # before Spark 4.2, all are merged at once
     **{f"spark.hadoop.{name}": value for name, value in QUICK_CLOSE.items()},
 }
 _LOCAL_DEFAULTS = {
