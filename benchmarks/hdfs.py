@@ -85,14 +85,12 @@ def main(dump: Path, contenders: list[str], limit: float, archive: Path | None) 
         if not archive:
             run([ROOT / "spark-submit.sh", "--pack", archive := Path(scratch, "catsplit-env.tar.gz")])
         path, first, written = hdfs.put(dump, "/dump.tsv"), 0.0, set()
+        # HDFS's own JVMs are slow until they are warm, which would count against whoever runs first.
+        spark.submit(arguments_for("catsplit", archive, path, hdfs.uri("warm-up")), hdfs, cluster, timeout=limit)
+        hdfs.delete("warm-up")
         peaks: dict[str, int] = {}
         threading.Thread(target=watch_memory, args=(cluster, peaks), daemon=True).start()
         rows = ["| | seconds | times the first |", "|---|--:|--:|"]
-        # HDFS's own JVMs are slow until they are warm, which would count against whoever runs first.
-        warm_up = arguments_for("catsplit", archive, path, hdfs.uri("warm-up"))
-        submit = [ROOT / "spark-submit.sh", *spark.submit_options(hdfs, cluster), *warm_up]
-        run(submit, env=spark.submit_env(hdfs, cluster), timeout=limit)
-        hdfs.delete("warm-up")
         for name in contenders:
             (events := Path(scratch, name)).mkdir()
             conf = EVENT_LOG | {"spark.eventLog.dir": events.as_uri(), "spark.executor.memory": "2g"}

@@ -15,7 +15,8 @@ from pathlib import Path
 import psutil
 
 ROOT = Path(__file__).resolve().parent.parent
-CATSPLIT = ["env", f"PYTHONPATH={ROOT / 'app'}", sys.executable, "-m", "catsplit"]
+PYTHON = ["env", f"PYTHONPATH={ROOT / 'app'}", sys.executable]  # can import catsplit
+CATSPLIT = [*PYTHON, "-m", "catsplit"]
 SPARK_SUBMIT = [str(Path(sys.executable).with_name("spark-submit"))]
 ENVIRONMENT = os.environ | {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",

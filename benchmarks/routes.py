@@ -4,13 +4,12 @@ import argparse
 import hashlib
 import shlex
 import shutil
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
 from generate import Shape, generate
-from measure import CATSPLIT, ROOT, SPARK_SUBMIT, Contender, measure, race
+from measure import CATSPLIT, PYTHON, ROOT, SPARK_SUBMIT, Contender, measure, race
 
 JOBS: dict[str, dict[str, object]] = {
     "split": {},
@@ -27,7 +26,7 @@ def commands(job: str, source: Path, output: Path) -> dict[str, list[object] | s
     cat, catsplit = f"cat {shlex.quote(str(source))}", shlex.join(CATSPLIT)
     routes: dict[str, list[object] | str] = {
         "command": [*CATSPLIT, job, source, *options],
-        "Python": ["env", f"PYTHONPATH={ROOT / 'app'}", sys.executable, "-c", call],
+        "Python": [*PYTHON, "-c", call],
         "spark-submit": [*SPARK_SUBMIT, ROOT / "app" / f"{job}.py", source, *options],
     }
     return routes if source.is_dir() else routes | {"pipe": f"{cat} | {catsplit} {job} - {shlex.join(options)}"}

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from generate import Shape, generate
-from measure import CATSPLIT, ENVIRONMENT, ROOT, SPARK_SUBMIT, Contender, race
+from measure import CATSPLIT, ENVIRONMENT, PYTHON, ROOT, SPARK_SUBMIT, Contender, race
 
 MAPPER, REDUCER = ROOT / "examples/mapper.py", ROOT / "examples/reducer.py"
 JOBS = Path(__file__).with_name("peers") / "mapreduce_jobs.py"
@@ -58,7 +58,7 @@ def race_functions(case: str, folder: Path, rows: int, runs: int) -> None:
     for number in range(4):
         generate(path := inputs / f"{number}.txt", Shape(rows=rows // 4, titles_only=True))
         expected.update(path.read_bytes().split())
-    python, check = ["env", f"PYTHONPATH={ROOT / 'app'}", sys.executable, JOBS], checker(output, expected)
+    python, check = [*PYTHON, JOBS], checker(output, expected)
     names = {"catsplit": "MapReduce", "combiner": "MapReduce with a combiner", "pool": "multiprocessing.Pool"}
     contenders = [Contender(name, [*python, runner, case, inputs, output], check) for runner, name in names.items()]
     race(f"word count of {rows:,} lines, with the {case} as inputs", contenders, output, runs)
