@@ -79,17 +79,21 @@ def race(title: str, contenders: Sequence[Contender], output: Path, runs: int = 
     """Print each contender's median time, and its ratio to the first one's. All write to `output`."""
     print(f"\n{title}\n\n| | seconds | peak memory, MB | times the first |\n|---|--:|--:|--:|", flush=True)
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)  # for the peers
-    results: dict[str, Timing] = {}
-    for contender in contenders:
-        timings: list[Timing] = []
-        while len(timings) < runs and not (timings and timings[0].seconds > _LONG_RUN):
-            _clear(output)
-            timings.append(measure(contender.command))
-        contender.check()
-        result = Timing(statistics.median(t.seconds for t in timings), max(t.peak_memory for t in timings))
-        results[contender.name] = result
+    timings: dict[str, list[Timing]] = {contender.name: [] for contender in contenders}
+    for _ in range(runs):  # in turns, so that a slow minute of the machine falls on all alike
+        for contender in contenders:
+            if not (taken := timings[contender.name]) or taken[0].seconds <= _LONG_RUN:
+                _clear(output)
+                taken.append(measure(contender.command))
+                if len(taken) == 1:
+                    contender.check()
+    results = {
+        name: Timing(statistics.median(t.seconds for t in taken), max(t.peak_memory for t in taken))
+        for name, taken in timings.items()
+    }
+    for name, result in results.items():
         ratio = result.seconds / results[contenders[0].name].seconds
-        print(f"| {contender.name} | {result.seconds:.2f} | {result.peak_memory / 1e6:.0f} | {ratio:.2f} |", flush=True)
+        print(f"| {name} | {result.seconds:.2f} | {result.peak_memory / 1e6:.0f} | {ratio:.2f} |", flush=True)
     _clear(output)
     return results
 
