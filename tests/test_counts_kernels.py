@@ -7,14 +7,16 @@ from functools import reduce
 from operator import add
 
 import numpy as np
+import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from catsplit import UsageError
 from catsplit.jobs.counts.match import Match
 from catsplit.jobs.counts.ranking import Ranking
-from catsplit.kernel.counting import Counts, Sum, combine, find_bad_text, parse_counts
+from catsplit.kernel.counting import Counts, Sum, combine, parse_counts
 from catsplit.kernel.strings import Strings
+from catsplit.kernel.utf8 import find_bad_text
 from catsplit.kernel.words import all_words, nth_words
 
 PIECES = [*"ab \t\n\r\x00\x1b\x1c\x1f\x85\xa0é茶\u3000、\u2003\u200b，", "x" * 70, "y" * 900, " " * 700, "a " * 40]
@@ -55,10 +57,11 @@ def test_nth_word_of_each_line(lines, number):
     assert nth_words(Strings.of(lines).spans, number, True).to_list() == expected
 
 
-def test_text_is_bad_just_if_python_cannot_decode_it():
+@pytest.mark.parametrize("offset", [0, 60, 61, 62, 63])
+def test_text_is_bad_just_if_python_cannot_decode_it(offset):
     edges = [0x7F, 0x80, 0x8F, 0x90, 0x9F, 0xA0, 0xBF, 0xC0, 0xFF]
     tails = [[], *([a] for a in edges), *([a, b, *c] for a in edges for b in edges for c in ([], [0x80], [0xC0]))]
-    items = [bytes([lead, *tail]) for lead in range(256) for tail in tails]
+    items = [b"a" * offset + bytes([lead, *tail]) for lead in range(256) for tail in tails]
     expected = [item.decode(errors="ignore").encode() != item for item in items]
     assert find_bad_text(Strings.of(items).spans).tolist() == expected
 

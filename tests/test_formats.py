@@ -8,7 +8,7 @@ import pytest
 import catsplit
 from catsplit import InputError, OutputRefused, TooManyRejects, UsageError
 from commands import catsplit as command
-from outputs import manifest_of, rejects_of, texts_of
+from outputs import manifest_of, rejects_of, tables_of, texts_of
 
 KEYS = ("tea", "rice", "soap")
 
@@ -79,6 +79,49 @@ def test_a_mended_guess_is_in_the_manifest(engine, put, out):
     assert texts_of(out) == expected
 
 
+@pytest.mark.parametrize(
+    ("spelled", "other", "value"),
+    [
+        ('"say ""hi"""', "x", 'say "hi"'),
+        ('"best buy"', '27" screen', '"best buy"'),
+        ("a\\\\b\\tc", "x", "a\\b\tc"),
+        ("a\\\\b\\tc", "C:\\shop", "a\\\\b\\tc"),
+    ],
+)
+@pytest.mark.parametrize("at", [0, 7002], ids=["sampled", "not sampled"])
+def test_a_parquet_value_does_not_depend_on_where_it_stands(spelled, other, value, at, put, out):
+    text, _ = table(lambda n: f"{n}\t" + {at: spelled, at + 1: other}.get(n, "plain"), rows=40_000)
+    catsplit.split(put("in.tsv", text), out, format="parquet", header=False)
+    assert tables_of(out)["tea"][at // 3] == {"field2": str(at), "field3": value}
+
+
+def test_one_cell_among_stray_quotes_is_no_sign_of_a_writer(put, out):
+    text, _ = table(lambda n: f"{n}\t" + {7002: '"a ""b"""', 9000: '27" screen'}.get(n, "plain"), rows=40_000)
+    assert catsplit.split(put("in.tsv", text), out, format="parquet")["dialect"]["quoting"] is False
+
+
+def test_quoted_values_are_not_appended_to_plain_parquet(put, out):
+    catsplit.split(put("a.tsv", "tea\t1\tx\n"), out, format="parquet")
+    with pytest.raises(InputError, match="--no-quoting"):
+        catsplit.split(later := put("b.tsv", 'tea\t2\t"say ""hi"""\n'), out, append=True)
+    assert catsplit.split(later, out, append=True, quoting=False)["rows"]["written"] == 2
+
+
+def test_a_file_with_several_names_is_read_once(engine, put, out, tmp_path):
+    path = put("in/a.tsv", "8\ta\n")
+    put("in/copy.tsv", "8\ta\n")
+    (tmp_path / "in/latest.tsv").symlink_to(path)
+    catsplit.split([path, tmp_path / "in", tmp_path / "in/a*"], out, **engine)
+    assert texts_of(out) == {"8": "a\na\n"}
+
+
+def test_count_sends_the_split_of_a_table_through_merge(put, out):
+    catsplit.split(put("in.csv", 'kind,title\ntea,"a, b"\nrice,"a, b"\n'), out)
+    assert "catsplit merge OUT | catsplit count - --input-format table" in command("count", out, status=2).log
+    merged = command("merge", out).stdout
+    assert command("count", "-", "--input-format", "table", "--field", "2", input=merged).stdout == b"a, b\t2\n"
+
+
 @pytest.mark.parametrize("chunk_size", [1, 30, 45])
 def test_half_a_record_is_found_across_chunks_and_ranges(chunk_size, put, out, monkeypatch):
     monkeypatch.setattr("catsplit.input.pieces.CHUNK_SIZE", chunk_size)
@@ -122,6 +165,7 @@ QUESTIONS = {
         "--no-header",
     ),
     "a key with and without quotes": (late("x")[0].replace("rice\t7003\t", '"rice"\t7003\t'), "--quoting"),
+    "a late key in a spreadsheet's quotes": (late("x")[0].replace("rice\t7003\t", '"a ""b"""\t7003\t'), "--quoting"),
     "bars and commas": (table(lambda n: f"{n}|Smith, John" + "|" * (n == 9), "|")[0], "--delimiter"),
     "a log by another name": ('192.0.2.1 - - "GET /" 200 "Browser (X11; Linux)"\n' * 30, "--input-format log"),
     "a header of plain words": (table(lambda n: f"acme\tnorth-{n % 5}", head="supplier\torigin\n")[0], "--header"),

@@ -146,6 +146,32 @@ def test_a_text_that_would_repeat_or_halve_a_row_is_refused(first, second, messa
     assert manifest_of(out) == before
 
 
+@pytest.mark.parametrize("header", ["", "cid\tid\n", f"cid\t{'name' * 1200}\n"], ids=["none", "short", "long"])
+@pytest.mark.parametrize("count", [10, 2000])
+@pytest.mark.parametrize(
+    ("added", "refused"),
+    [("a b", "ab"), ("a b", "aB"), ("a ab", "b"), ("ab", "a"), ("a", "A"), ("A", "ab"), ("abc", "abd")],
+    ids=["full export", "mixed ends", "late part", "shorter", "to CRLF", "to LF and grown", "differs later"],
+)
+def test_rows_that_came_in_another_text_are_refused(added, refused, count, header, put, out):
+    parts = {name: "".join(f"{n % 3}\t{name}{n}\n" for n in range(count)) for name in "abcd"}
+    parts |= {name.upper(): text.replace("\n", "\r\n") for name, text in parts.items()}
+
+    def add(names):
+        path = put("export.tsv", header + "".join(map(parts.get, names)))
+        return catsplit.split(path, out, append=True, header=bool(header))
+
+    before = [add(names) for names in added.split()][-1]
+    with pytest.raises(InputError, match="added twice"):
+        add(refused)
+    assert manifest_of(out) == before
+
+
+def test_a_log_may_grow_by_its_own_first_rows(put, out):
+    for times in (1, 2, 3):
+        assert catsplit.split(put("a.tsv", ROWS * times), out, append=True)["rows"]["written"] == 2000 * times
+
+
 def test_a_copy_between_two_added_ones_is_refused(put, out):
     for rows in (ROWS, ROWS + "7\t1\n7\t2\n"):
         catsplit.split(put("log.tsv", rows), out, append=True)

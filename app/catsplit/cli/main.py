@@ -76,8 +76,11 @@ def _point_at_null(descriptor: int) -> None:
 
 def _allow_many_open_files() -> None:
     """A split is quicker if its files can stay open."""
+    import fcntl
     import resource
 
     with suppress(ValueError, OSError):
         hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard_limit % 2**63, 1 << 16), hard_limit))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (limit := min(hard_limit % 2**63, 1 << 16), hard_limit))
+        # Once there are threads, Linux stops them for 10 ms each time that it doubles its table of descriptors.
+        os.close(fcntl.fcntl(2, fcntl.F_DUPFD, limit - 1))

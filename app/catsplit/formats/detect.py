@@ -15,11 +15,9 @@ from catsplit.formats.header import Header, find_header
 from catsplit.formats.hints import ANY, Hints
 from catsplit.formats.json_lines import JsonLines
 from catsplit.formats.log import LINES, LOG_NAME, Log
-from catsplit.formats.sample import Excerpt, Sample, swallowed_lines, usual_count
-from catsplit.formats.table import Table, no_such_column
+from catsplit.formats.sample import Excerpt, Sample, are_from_a_database, find_escapes, swallowed_lines, usual_count
+from catsplit.formats.table import CSV_DELIMITERS, Table, no_such_column
 from catsplit.kernel.rows import GOOD, HAS_QUOTES, SKIPPED, index_text
-
-CSV_DELIMITERS = (b",", b";")
 
 _CONTROL_DELIMITERS = (b"\x01", b"\t")  # text seldom holds these, so they need only divide most rows
 _DELIMITERS = (*_CONTROL_DELIMITERS, *CSV_DELIMITERS, b"|")
@@ -113,15 +111,9 @@ class _Candidate:
             rejects -= len(self._counts)  # quotes in most rows are no strays, even if some rows were cut short
         if syntax.escaping and self.good < 2 < self.head.index.count_lines() // 10:  # every line ends in a backslash
             rejects = np.inf
-        wants_escapes = syntax.escaping and self._needs_its_escapes()
+        escapes = set().union(*(find_escapes(sample.index.text) for sample in self._samples if syntax.escaping))
+        wants_escapes = are_from_a_database(escapes, syntax)
         return rejects, not wants_escapes, not wants_quotes, syntax.quoting + 2 * syntax.escaping
-
-    def _needs_its_escapes(self) -> bool:
-        """Whether a database wrote the backslashes: each starts one of its escapes, and some escape is no accident."""
-        found = {escape for sample in self._samples for escape in re.findall(rb"(?s)\\(.)", sample.index.text)}
-        written = {bytes([byte]) for byte in b"\\0bfnrtvNZ\r\n" + self.reading.delimiter + b'"' * self.reading.quoting}
-        is_export = b"N" in found or (self.reading.delimiter not in CSV_DELIMITERS and not self.reading.quoting)
-        return found <= written and is_export and bool(found & {b"\\", b"\n"} or {b"N"} < found)
 
     def _needs_its_quotes(self) -> bool:
         """Whether a writer put them there: around a quote, all of a column, or a value that also comes bare."""

@@ -1,5 +1,6 @@
 """Lines from an input as rows and fields, and what they show of a table's shape."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from catsplit.formats.table import Table
+from catsplit.formats.table import CSV_DELIMITERS, Table
 from catsplit.kernel.memory import SPACE, Ints
 from catsplit.kernel.rows import GOOD, HAS_LINE_BREAK, SKIPPED, Rows, Syntax, index_text
 
@@ -65,6 +66,18 @@ class Sample:
 def usual_count(counts: Ints) -> int:
     """The commonest number of fields above one, or else one."""
     return next((fields for fields, _ in Counter(counts[counts > 1].tolist()).most_common(1)), 1)
+
+
+def find_escapes(text: memoryview) -> set[bytes]:
+    """The bytes that follow a backslash."""
+    return set(re.findall(rb"(?s)\\(.)", text))
+
+
+def are_from_a_database(escapes: set[bytes], syntax: Syntax) -> bool:
+    """Whether each is one that a database writes, and some are no accident."""
+    written = {bytes([byte]) for byte in b"\\0bfnrtvNZ\r\n" + syntax.delimiter + b'"' * syntax.quoting}
+    is_export = b"N" in escapes or (syntax.delimiter not in CSV_DELIMITERS and not syntax.quoting)
+    return escapes <= written and is_export and bool(escapes & {b"\\", b"\n"} or {b"N"} < escapes)
 
 
 def swallowed_lines(rows: Rows, fields: int) -> tuple[Ints, Ints]:

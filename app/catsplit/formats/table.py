@@ -10,6 +10,8 @@ from catsplit.formats import Column, Format
 from catsplit.kernel.rows import Rows, Syntax
 from catsplit.kernel.strings import Decoding, Spans, Strings
 
+CSV_DELIMITERS = (b",", b";")
+
 _DELIMITER_NAMES = {b"\t": "tab", b",": "comma", b";": "semicolon", b"|": "bar"}
 
 

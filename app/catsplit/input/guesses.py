@@ -1,5 +1,6 @@
 """Checking a guess at quotes and escapes against all rows: tasks gather evidence, and the driver weighs it."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ from catsplit.core import rejects
 from catsplit.core.errors import InputError
 from catsplit.core.tally import Ledger, Position, Tally
 from catsplit.core.text import counted
-from catsplit.formats.sample import swallowed_lines
+from catsplit.formats.sample import are_from_a_database, find_escapes, swallowed_lines
 from catsplit.formats.table import Table
 from catsplit.input.pieces import Reading
 from catsplit.kernel.memory import BACKSLASH, QUOTE
@@ -42,6 +43,10 @@ class Evidence:
     swallowing_rows: int = 0
     longest_swallow: tuple[int, Place] | None = None  # its lines, negated so that the least is the longest
     edges: list[_Edges] = field(default_factory=list)
+    # Of a reading in which they are data:
+    escapes: set[bytes] = field(default_factory=set)
+    has_doubled_quotes: bool = False  # inside a quoted field
+    has_stray_quotes: bool = False  # outside one
 
     def __add__(self, other: "Evidence") -> "Evidence":
         self.saved.update(other.saved)
@@ -50,6 +55,9 @@ class Evidence:
         self.swallowing_rows += other.swallowing_rows
         self.longest_swallow = min(filter(None, (self.longest_swallow, other.longest_swallow)), default=None)
         self.edges += other.edges
+        self.escapes |= other.escapes
+        self.has_doubled_quotes |= other.has_doubled_quotes
+        self.has_stray_quotes |= other.has_stray_quotes
         return self
 
 
@@ -65,6 +73,8 @@ class GuessChecker:
             return
         if table.quoting and any(not rival.quoting for rival in self._reading.rivals):
             self._check_quotes(rows, line, table)
+        if self._reading.stores_values:
+            self._look_for_a_writer(rows, table)
         first, last = 0, len(rows) - 1  # of the whole rows
         if table.is_ragged or np.count_nonzero(rows.status):
             whole = np.flatnonzero(rows.status == GOOD)
@@ -83,6 +93,16 @@ class GuessChecker:
         if self._reading.rivals:
             self._evidence.edges.append(self._edges)
             self._tally.add(Tally(evidence=self._evidence))
+
+    def _look_for_a_writer(self, rows: Rows, table: Table) -> None:
+        evidence = self._evidence
+        if not table.escaping and rows.count(BACKSLASH):
+            evidence.escapes |= find_escapes(rows.text)
+        if not (table.quoting or evidence.has_stray_quotes) and (quotes := rows.count(QUOTE)):
+            edges = re.escape(table.delimiter + b"\r\n")
+            cells = b" ".join(re.findall(rb'"(?<![^%b]")(?:[^"\n]|"")*+"(?![^%b])' % (edges, edges), rows.text))
+            evidence.has_doubled_quotes |= bool(re.search(rb'[^" ]""|""[^" ]', cells))
+            evidence.has_stray_quotes = cells.count(b'"') < quotes
 
     def _check_quotes(self, rows: Rows, line: int, table: Table) -> None:
         self._evidence.quoted_rows += int(np.count_nonzero(rows.flags & HAS_QUOTES))
@@ -107,10 +127,10 @@ def _extended(edges: _Edges, head: bytes, reading: Reading, evidence: Evidence) 
 def _compare(rows: Rows, reading: Reading, start: Place) -> Evidence:
     """Read the same text as each rival would."""
     assert isinstance(reading.format, Table)
-    evidence, own, fields, text = Evidence(), rows.syntax, reading.format.fields, rows.data[: rows.size]
+    evidence, own, fields = Evidence(), rows.syntax, reading.format.fields
     if not (are_broken := _broken(rows, fields)).any():
         return evidence
-    has_quotes, has_backslashes = QUOTE in text, BACKSLASH in text
+    has_quotes, has_backslashes = rows.count(QUOTE), rows.count(BACKSLASH)
     broken_before = np.append(0, np.cumsum(are_broken))
     whole_before = np.append(0, np.cumsum((rows.status == GOOD) & ~are_broken))
     for rival in reading.rivals:
@@ -175,10 +195,7 @@ def weigh(
         and better != table.syntax
         and (untried or tried[better] < tried[table.syntax])
     ):
-        mended = replace(table, quoting=better.quoting, escaping=better.escaping)
-        rivals = tuple(table.syntax if rival == better else rival for rival in reading.rivals)
-        reason = f"More rows fit another reading ({mended.quoting_in_words})"
-        return Verdict(replace(reading, format=mended, rivals=rivals), reason, _advice(table.syntax, better))
+        return _verdict(reading, table, better, "More rows fit another reading")
 
     if evidence.halves:
         place, rival = evidence.halves[0]
@@ -186,6 +203,14 @@ def weigh(
             _advice(table.syntax, rival) if may_change else "The output was not read so: rebuild it with --overwrite."
         )
         raise InputError(f"{where(place)} may be one half of a record that goes on in the next line.\n{advice}")
+    written = replace(table.syntax, quoting=table.quoting or evidence.has_doubled_quotes > evidence.has_stray_quotes)
+    written = replace(written, escaping=table.escaping or are_from_a_database(evidence.escapes, written))
+    if written in reading.rivals and written not in tried:
+        verdict = _verdict(reading, table, written, "Later values are written in another way")
+        if may_change:
+            return verdict
+        advice = f"Rebuild the output with --overwrite, or pass {_options(table.syntax, written)} to store them as is."
+        raise InputError(f"{verdict.reason}.\n{advice}")
     if evidence.longest_swallow:
         lines, place = -evidence.longest_swallow[0], evidence.longest_swallow[1]
         if lines >= _MOST_SWALLOWED or 2 * evidence.swallowing_rows > evidence.quoted_rows:
@@ -196,10 +221,18 @@ def weigh(
     return None
 
 
+def _verdict(reading: Reading, table: Table, better: Syntax, reason: str) -> Verdict:
+    mended = replace(table, quoting=better.quoting, escaping=better.escaping)
+    rivals = tuple(table.syntax if rival == better else rival for rival in reading.rivals)
+    reason = f"{reason} ({mended.quoting_in_words})"
+    return Verdict(replace(reading, format=mended, rivals=rivals), reason, _advice(table.syntax, better))
+
+
 def _advice(own: Syntax, rival: Syntax) -> str:
-    changes = (("quoting", own.quoting, rival.quoting), ("escape", own.escaping, rival.escaping))
-    theirs, ours = (
-        " ".join(f"--{'' if each[side] else 'no-'}{each[0]}" for each in changes if each[1] != each[2])
-        for side in (2, 1)
-    )
-    return f"Pass {theirs} to read it so, or {ours} to keep the rejects."
+    return f"Pass {_options(rival, own)} to read it so, or {_options(own, rival)} to keep this reading."
+
+
+def _options(wanted: Syntax, other: Syntax) -> str:
+    """Those that tell the two apart."""
+    choices = (("quoting", wanted.quoting, other.quoting), ("escape", wanted.escaping, other.escaping))
+    return " ".join(f"--{'' if is_on else 'no-'}{name}" for name, is_on, was_on in choices if is_on != was_on)

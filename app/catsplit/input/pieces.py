@@ -19,7 +19,7 @@ Item = TypeVar("Item")
 ReadAt = Callable[[int, int], bytes]  # takes a size and an offset
 
 DEFAULT_MAX_LINE_SIZE = "16MiB"
-CHUNK_SIZE = 1 << 20  # stays in the cache through all the steps of a job
+CHUNK_SIZE = 2 << 20  # stays in the cache through all the steps of a job, each of which waits for the GIL
 
 _LARGEST_LINE = 512 << 20  # offsets within a chunk have 31 bits
 _TYPICAL_COMPRESSION = 4
@@ -39,6 +39,7 @@ class Reading:
     headers: tuple[bytes, ...] = ()  # lines to skip: the header in each spelling, and a rule under it
     rivals: tuple[Syntax, ...] = ()  # what the user's options leave open, which the run tries where rows are rejected
     is_checksummed: bool = False
+    stores_values: bool = False  # so quotes and escapes matter also where they break no row
 
     @classmethod
     def parse(cls, max_line_size: int | str, encoding: str | None) -> "Reading":

@@ -1,5 +1,6 @@
 """From the paths that a user names to the files that are read, in order."""
 
+import logging
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +12,8 @@ from catsplit.core.errors import InputError, UsageError
 from catsplit.core.text import counted, format_size, shown_path
 from catsplit.storage import Entry, Storage
 from catsplit.storage.paths import is_within
+
+log = logging.getLogger("catsplit.input")
 
 STDIN = "-"
 _UPLOADING = "._COPYING_"  # `hadoop fs -put` adds this to a name until the file is whole
@@ -42,7 +45,7 @@ class Source:
 
 
 def find_sources(paths: Sequence[str], locate: Locate, output: str | None = None) -> list[Source]:
-    """`output` is left out of any input folder that holds it."""
+    """Each file once, however many names or links lead to it. `output` is left out of any folder that holds it."""
     if not paths:
         raise UsageError("Name at least one input: a file, a folder or a glob.")
     if paths.count(STDIN) > 1:
@@ -51,6 +54,7 @@ def find_sources(paths: Sequence[str], locate: Locate, output: str | None = None
         storage, output = locate(output)
         output = storage.resolve(output)
     sources: list[Source] = []
+    seen, repeats = set[str](), list[str]()
     for path in paths:
         if path == STDIN:
             sources.append(Source(len(sources), STDIN, None, "", True))
@@ -64,7 +68,17 @@ def find_sources(paths: Sequence[str], locate: Locate, output: str | None = None
             if file.path.endswith(_UPLOADING):
                 raise _still_uploading(file.path)
             absolute = _absolute(file.path) if storage.is_local else file.path
+            if (target := storage.resolve(absolute) if storage.is_local else absolute) in seen:
+                repeats.append(absolute)
+                continue
+            seen.add(target)
             sources.append(Source(len(sources), absolute, file.size, file.stamp, storage.is_local))
+    if repeats:
+        log.warning(
+            "Left out %s of a file that is read already, such as %s",
+            counted(len(repeats), "more name"),
+            shown_path(repeats[0]),
+        )
     return sources
 
 

@@ -10,13 +10,13 @@ import numpy as np
 from catsplit.core.errors import InputError
 from catsplit.core.text import quoted
 from catsplit.formats import Format
-from catsplit.formats.detect import CSV_DELIMITERS, NoTable, detect, detect_lines
+from catsplit.formats.detect import NoTable, detect, detect_lines
 from catsplit.formats.header import find_header, is_rule
 from catsplit.formats.hints import Hints
 from catsplit.formats.json_lines import JsonLines
 from catsplit.formats.keys import Key
 from catsplit.formats.sample import Excerpt, Sample
-from catsplit.formats.table import Table
+from catsplit.formats.table import CSV_DELIMITERS, Table
 from catsplit.input.head import SHORT_HEAD, read_head
 from catsplit.input.pieces import Reading
 from catsplit.input.sources import Locate, Source, map_sources
@@ -57,12 +57,17 @@ class Survey:
                     "Look for another header among the rows. Else pass --no-header if that row is data, or --header."
                 )
             if any(rival.quoting > table.syntax.quoting for rival in reading.rivals):
-                twins = (value for value in values if value[0] == '"' == value[-1] and value[1:-1] in values)
-                if twin := min(twins, default=None):
-                    raise InputError(
-                        f"The key {quoted(twin)} also comes without its quotes.\n"
-                        "Pass --quoting if they are one category, or --no-quoting if they are two."
-                    )
+                for value in sorted(value for value in values if value[0] == '"' == value[-1]):
+                    if (inside := value[1:-1]) in values:
+                        raise InputError(
+                            f"The key {quoted(value)} also comes without its quotes.\n"
+                            "Pass --quoting if they are one category, or --no-quoting if they are two."
+                        )
+                    if '""' in inside and '"' not in inside.replace('""', ""):
+                        raise InputError(
+                            f"The key {quoted(value)} is quoted as spreadsheets do it.\n"
+                            "Pass --quoting to read it so, or --no-quoting if its quotes are data."
+                        )
 
 
 def survey(

@@ -19,8 +19,11 @@ from catsplit.kernel.memory import (
     allocate,
     call_crc32,
     copy,
+    create_file,
     grown,
+    make_folder,
     prefetch,
+    read_at,
     to_int,
     unsigned,
     write,
@@ -29,9 +32,11 @@ from catsplit.kernel.rows import GOOD, Rows
 from catsplit.kernel.strings import Strings
 
 TO_THE_END = 1 << 30  # as the last field of a run
+BATCH_SIZE = 2 << 20  # stays in the cache until it has been written
 
 _FIRST_PAGE, _LARGEST_PAGE = 256, 32 << 10
-_BATCH_SIZE, _BATCH_BLOCKS = 512 << 10, 1024  # a batch stays in the cache until it has been written
+_BATCH_BLOCKS = 2048
+_SLASH = ord("/")
 _LOOK_AHEAD = 16  # rows
 _CRC_POLYNOMIAL, _CRC_ONE = 0xEDB88320, 1 << 31
 # Of a category: where its next row goes, where its open page ends, that page's number, and the rows in it.
@@ -60,7 +65,6 @@ class Partitioner:
         self._pages = np.zeros((1024, 4), np.int32)
         self._cursors, self._first_pages = np.zeros((0, 4), np.int32), np.zeros(0, np.int32)
         self._used = np.zeros(3, np.int64)
-        self._batch = allocate(_BATCH_SIZE)
         self.clear()
 
     @property
@@ -83,9 +87,9 @@ class Partitioner:
             self._pages = grown(self._pages, self._used[_USED_PAGES] + 1)
             self._arena = grown(self._arena, self.size + rows.size + _LARGEST_PAGE + 2 * MARGIN)
 
-    def take(self, categories: Ints, block_size: int = _BATCH_SIZE) -> Iterator[Blocks]:
-        """Remove the rows of these categories. Each batch lasts until the next is taken."""
-        batch = self._batch if self._used[_LONGEST] <= _BATCH_SIZE else allocate(self._used[_LONGEST])
+    def take(self, categories: Ints, block_size: int = BATCH_SIZE) -> Iterator[Blocks]:
+        """Remove the rows of these categories, while other threads may take others. A batch lasts until the next."""
+        batch = allocate(max(self._used[_LONGEST], BATCH_SIZE))
         while len(categories):
             owners, rows, offsets = np.zeros((3, _BATCH_BLOCKS + 1), np.int32)
             count = _gather(categories, block_size, self._arena, *self._tables(), batch, owners, rows, offsets)
@@ -207,6 +211,38 @@ def _write_blocks(data: Bytes, offsets: Ints, descriptors: Ints, first: int, wri
             if written[0] < size:
                 return block
     return len(descriptors)
+
+
+@compiled
+def create_files(paths: Bytes, offsets: Ints, has_new_folders: int, first: int, descriptors: Ints) -> int:
+    """Make each path's folder, and open as many of the files as `descriptors` holds. Returns the first that fails.
+
+    A path ends in NUL.
+    """
+    for file in range(first, len(offsets) - 1):
+        start, slash = to_int(offsets[file]), to_int(offsets[file + 1]) - 1
+        if has_new_folders:
+            while slash > start and paths[slash] != _SLASH:
+                slash -= 1
+            paths[slash] = 0
+            has_failed = make_folder(paths, start)
+            paths[slash] = _SLASH
+            if has_failed:
+                return file
+        if file < len(descriptors):
+            descriptors[file] = create_file(paths, start)
+            if descriptors[file] < 0:
+                return file
+    return len(offsets) - 1
+
+
+@compiled
+def read_blocks(descriptor: int, extents: Ints, data: Bytes, offsets: Ints) -> int:
+    """Read each offset and size in `extents` to its place in `data`. Returns how many were read whole."""
+    for block in range(len(extents)):
+        if read_at(descriptor, data, offsets[block], extents[block, 1], extents[block, 0]) < extents[block, 1]:
+            return block
+    return len(extents)
 
 
 def add_to_totals(texts: Strings, rows: Ints, owners: Ints, totals: Ints) -> None:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
 from catsplit.kernel.compiler import compiled, inlined
 from catsplit.kernel.dictionary import Dictionary, hash_of, summary
@@ -29,12 +28,13 @@ from catsplit.kernel.memory import (
 )
 from catsplit.kernel.sorting import RADIX_BITS, sort_lines
 from catsplit.kernel.strings import Spans, Strings
+from catsplit.kernel.utf8 import SEPARATOR
 
-SEPARATOR = 0xFF
 ONCE_EACH = np.zeros(0, np.int64)  # as weights
 
 _ZERO = ord("0")
 _MOST_DIGITS = 18
+_SEARCHED_AT_ONCE = 256
 # The letter that stands for a byte after a backslash, or 0.
 _ESCAPE_LETTERS = np.zeros(256, np.uint8)
 _ESCAPE_LETTERS[list(b"\t\n\r\\")] = list(b"tnr\\")
@@ -97,7 +97,7 @@ class Counts:
 
     def by_range(self, borders: "Counts", is_grouped: bool) -> Iterator[tuple[int, "Counts"]]:
         """Range n holds the pairs that come at or after n of the `borders`, which are in `order`."""
-        ranges = np.empty(len(self), np.int32)
+        ranges = np.zeros(len(self), np.int32)
         _find_ranges(*self._sort_keys(is_grouped), *borders._sort_keys(is_grouped), ranges)
         return self._partition(ranges, len(borders) + 1)
 
@@ -174,13 +174,6 @@ def combine(columns: Sequence[Spans]) -> Strings:
     return Strings(text, offsets)
 
 
-def find_bad_text(items: Spans, separators: int = 0) -> NDArray[np.bool_]:
-    """Which are not UTF-8, apart from exactly so many separators."""
-    are_bad = np.empty(len(items.starts), np.bool_)
-    _find_bad_text(*items, separators, are_bad)
-    return are_bad
-
-
 def parse_counts(texts: Spans) -> Ints:
     """Digits, with any spaces around them. Anything else gives -1."""
     numbers = np.empty(len(texts.starts), np.int64)
@@ -204,15 +197,15 @@ def _find_shards(data: Bytes, offsets: Ints, count: int, shards: Ints) -> None:
 
 @compiled
 def _find_ranges(keys: Bytes, bounds: Ints, borders: Bytes, border_bounds: Ints, ranges: Ints) -> None:
-    """A binary search whose steps do not depend on the comparisons, which cannot be predicted."""
-    for index in range(len(ranges)):
-        passed, left = 0, len(border_bounds) + 1
+    """Binary searches that take each step together, so that they overlap, and with no branch on a comparison."""
+    for first in range(0, len(ranges), _SEARCHED_AT_ONCE):
+        left = len(border_bounds) + 1
         while left > 1:
             half = left >> 1
-            border = border_bounds[unsigned(passed + half - 1)]
-            passed += half * _is_at_least(keys, bounds[index, 0], bounds[index, 1], borders, border[0], border[1])
+            for index in range(first, min(first + _SEARCHED_AT_ONCE, len(ranges))):
+                key, border = bounds[unsigned(index)], border_bounds[unsigned(ranges[unsigned(index)] + half - 1)]
+                ranges[unsigned(index)] += half * _is_at_least(keys, key[0], key[1], borders, border[0], border[1])
             left -= half
-        ranges[index] = passed
 
 
 @inlined
@@ -287,26 +280,6 @@ def _place_values(data: Bytes, starts: Ints, ends: Ints, text: Bytes, places: In
         if at < item_ends[index]:
             text[at] = SEPARATOR
         places[index] = at + 1
-
-
-@compiled
-def _find_bad_text(data: Bytes, starts: Ints, ends: Ints, separators: int, are_bad: NDArray[np.bool_]) -> None:
-    for index in range(len(starts)):
-        at, end, found, is_bad = to_int(starts[index]), to_int(ends[index]), 0, False
-        while at < end and not is_bad:
-            lead = to_int(data[unsigned(at)])
-            at += 1
-            if lead == SEPARATOR:
-                found += 1
-            elif lead >= 0x80:
-                more = 1 + (lead >= 0xE0) + (lead >= 0xF0)
-                # The second byte's range rules out overlong forms, surrogates and all above U+10FFFF.
-                least = 0xA0 if lead == 0xE0 else 0x90 if lead == 0xF0 else 0x80
-                most = 0x9F if lead == 0xED else 0x8F if lead == 0xF4 else 0xBF
-                is_bad = lead < 0xC2 or lead > 0xF4 or at + more > end or data[at] < least or data[at] > most
-                is_bad |= (more > 1 and data[at + 1] >> 6 != 2) or (more > 2 and data[at + 2] >> 6 != 2)
-                at += more
-        are_bad[index] = is_bad or found != separators
 
 
 @compiled

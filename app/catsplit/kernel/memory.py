@@ -100,6 +100,27 @@ def write(emit: Any, descriptor: Any, data: Any, start: Any, size: Any) -> Any:
 
 
 @primitive
+def read_at(emit: Any, descriptor: Any, data: Any, start: Any, size: Any, offset: Any) -> Any:
+    descriptor = emit.builder.trunc(descriptor, emit.ir.IntType(32))
+    return emit.call("pread", emit.word, descriptor, emit.pointer(data, start, size), size, offset)
+
+
+def _call_on_path(emit: Any, function: str, path: Any, start: Any, mode: int) -> Any:
+    half = emit.ir.IntType(32)
+    return emit.builder.sext(emit.call(function, half, emit.pointer(path, start, 1), half(mode)), emit.word)
+
+
+@primitive
+def make_folder(emit: Any, path: Any, start: Any) -> Any:
+    return _call_on_path(emit, "mkdir", path, start, 0o777)
+
+
+@primitive
+def create_file(emit: Any, path: Any, start: Any) -> Any:
+    return _call_on_path(emit, "creat", path, start, 0o666)
+
+
+@primitive
 def call_crc32(emit: Any, address: Any, crc: Any, data: Any, start: Any, size: Any) -> Any:
     """Call the C function `uint32 f(uint32 crc, uint8 *data, uint64 size)` at `address`."""
     half = emit.ir.IntType(32)

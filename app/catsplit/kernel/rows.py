@@ -121,14 +121,17 @@ class Rows:
         starts[self.first_fields[:-1]] = self.starts[:-1]
         return Spans(self.data, starts, ends)
 
+    def count(self, byte: int) -> int:
+        return _count_bytes(self.data, self.size, byte)
+
     def count_lines(self) -> int:
-        return _count_lines(self.data, self.size) if self.syntax.is_multiline else len(self)
+        return self.count(LF) if self.syntax.is_multiline else len(self)
 
     def lines_before(self, rows: Ints) -> Ints:
         if not (self.syntax.is_multiline and np.count_nonzero(self.flags & HAS_LINE_BREAK)):
             return rows
         if len(rows) == 1:
-            return np.array([_count_lines(self.data, self.starts[rows[0]])])
+            return np.array([_count_bytes(self.data, self.starts[rows[0]], LF)])
         return np.searchsorted(np.flatnonzero(self.data[: self.size] == LF), self.starts.take(rows))
 
 
@@ -175,7 +178,7 @@ class Indexer:
 def index_text(text: bytes | memoryview, syntax: Syntax, **checks: Any) -> Rows:
     """All the rows of a small text that ends in LF, in arrays of their own."""
     data = padded(text)
-    return Indexer(_count_lines(data, len(text)) + 1).index(data, len(text), syntax, **checks)
+    return Indexer(_count_bytes(data, len(text), LF) + 1).index(data, len(text), syntax, **checks)
 
 
 @compiled
@@ -384,8 +387,8 @@ def _find_field(
 
 
 @compiled
-def _count_lines(data: Bytes, size: int) -> int:
-    lines = 0
+def _count_bytes(data: Bytes, size: int, byte: int) -> int:
+    count = 0
     for block in range(0, size, WIDTH):
-        lines += count_bits(mask_equal(data, block, LF) & low_bits(size - block))
-    return lines
+        count += count_bits(mask_equal(data, block, byte) & low_bits(size - block))
+    return count

@@ -94,7 +94,7 @@ class InputRecord(Struct, frozen=True, omit_defaults=True):
     encoding: str | None = None
     skip: int = 0  # bytes at its start whose rows came with another input
     empty_key: str | None = None  # only if a later batch changed that setting; "" stands for none
-    first_rows: str | None = None  # a digest of the 4 kB after the header, if that fills most of the first 4 kB
+    row_crcs: tuple[int, ...] = ()  # of the first 4, 8, 16 and so on of the lines that it added, up to about 4 kB
     replacement: int = 0  # which --replace added it, counted from 1
     only: tuple[str, ...] | None = None  # of that --replace
 
@@ -192,6 +192,8 @@ def encode_manifest(manifest: JobManifest) -> bytes:
 
     def lines(name: str, value: Any) -> bytes:
         if value and isinstance(value, list):
+            if isinstance(value[0], Struct):  # a quote and a letter follow a brace nowhere inside a string
+                return b"[\n  %b\n ]" % re.sub(rb'\}, \{"(?=\w)', b'},\n  {"', line(value)[1:-1])
             return b"[\n  %b\n ]" % b",\n  ".join(map(line, value))
         if value and name == "checksums":
             entry = b'%b: {"bytes": %d, "crc32": %d}'

@@ -10,6 +10,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import count
 
 from catsplit.core.errors import UsageError
@@ -39,6 +40,7 @@ def token(keys: Keys) -> str:
     return "_" + hex_digest(json.dumps(keys).encode()) if keys else REJECTS
 
 
+@cache
 def part_name(number: int) -> str:
     """A part file's name, less its extension. Names sort as their numbers do."""
     return f"part-{number:05}" if number < 100_000 else f"part-x{number:012}"
@@ -76,6 +78,8 @@ class Naming:
 
     def path(self, name: str, part: int) -> str:
         extension = self.extension + ".gz" * bool(self.compress)
+        if len(self.key_names) == 1 and self.layout == "hive":  # the usual case, and several times as quick
+            return f"{self.key_names[0]}={name}/{part_name(part)}{extension}"
         if self.layout == "flat":
             return f"{name}.{part_name(part)}{extension}" if self.in_parts else name + extension
         folders = "/".join(map("=".join, zip(self.key_names, name.split("/"), strict=True)))

@@ -1,7 +1,6 @@
 """A split's Parquet files. Rows wait in a spill file until they fill a row group or the input ends, so that row groups
 are large however many categories there are."""
 
-import io
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -17,14 +16,15 @@ from isal import isal_zlib
 from catsplit.formats import Format
 from catsplit.formats.table import Table
 from catsplit.kernel.blocks import Blocks, Partitioner
-from catsplit.kernel.memory import Ints, allocate
+from catsplit.kernel.memory import Ints
 from catsplit.kernel.rows import Rows
 from catsplit.kernel.strings import Strings
 from catsplit.output.manifest import Keys, ParquetColumn
 from catsplit.output.names import Naming
 from catsplit.output.parquet_values import check_not_ragged, pack, packed_row_ends, schema_of, unpack
-from catsplit.output.sink import PartCutter, prepare_part
-from catsplit.output.staged import StagedCategory, StagedFile
+from catsplit.output.sink import PartCutter, create_parts, staged_path
+from catsplit.output.staged import StagedCategory, StagedFile, measure_file
+from catsplit.storage.local import LOCAL, append_to
 from catsplit.storage.spill import SpillFile
 
 ROW_GROUP_SIZE = 32 << 20  # before compression
@@ -32,6 +32,7 @@ ROW_GROUP_SIZE = 32 << 20  # before compression
 _FOOTER_PER_COLUMN = 512
 _MOST_BEGUN = 2  # files that a writer fills while the input is still being read; each holds some megabytes
 _UNPACKED_AT_ONCE = 512 << 10  # stays in the cache
+_SMALL_FILE = 256 << 10
 _DICTIONARY_SAMPLE = 256
 _LONG_TEXT = 44  # bytes a value, with its offset; a UUID is shorter
 _ONLY_FIELD = np.zeros((1, 2), np.int32)
@@ -45,6 +46,7 @@ class ParquetSink:
     is_selection: bool = False  # so rows need not all have the same fields
     max_size: int | None = None
     header = b""
+    segment_scale = 4  # the other threads need rows to parse while one encodes a row group
 
     @property
     def part_size(self) -> int | None:
@@ -79,7 +81,7 @@ class _PackingPartitioner(Partitioner):
 
 
 class _Part:
-    """One file. It is open only while a row group is added to it."""
+    """One file."""
 
     def __init__(self) -> None:
         self.extents = array("q")  # the offset and size of each block that waits in the spill file
@@ -110,19 +112,20 @@ class ParquetWriter:
                 part.waiting, offset = part.waiting + size, offset + size
                 if part.waiting >= ROW_GROUP_SIZE and (category in self._begun or len(self._begun) < _MOST_BEGUN):
                     self._begun.add(category)
-                    self._write_waiting(category).save(self._staging)
+                    self._write_waiting(category)
 
     def staged(self) -> Iterator[StagedCategory]:
         for category, parts in self._parts.items():
             self._complete(category)
             rows, size = sum(part.rows for part in parts), sum(part.text_size for part in parts)
             yield StagedCategory(self._keys[category], rows, size, [part.staged for part in parts if part.staged])
+        self._cleanup.close()  # freeing a large file takes a while, and here other threads do the same
 
     def close(self) -> None:
         for parts in self._parts.values():
             if parts[-1].file:
-                with suppress(pa.ArrowException):  # the run has failed already
-                    parts[-1].file.writer.close()
+                with suppress(pa.ArrowException, OSError):  # the run has failed already
+                    parts[-1].file.close()
         self._cleanup.close()
 
     def _write_waiting(self, category: int) -> "_Encoder":
@@ -132,11 +135,11 @@ class ParquetWriter:
             batches.append(unpack(packed, self._sink.columns))
             filled, part.waiting = filled + len(packed.text), part.waiting - len(packed.text)
             if filled >= ROW_GROUP_SIZE or not part.waiting:
-                if part.file:
-                    part.file.save(self._staging)
-                else:
+                if not part.file:
                     keys, number = self._keys[category], len(self._parts[category]) - 1
-                    part.file = _Encoder(prepare_part(self._sink.naming, self._staging, keys, number), batches[0])
+                    path = staged_path(self._sink.naming, keys, number)
+                    create_parts(self._staging, [path], not number)
+                    part.file = _Encoder(self._staging, path, batches[0], is_small=filled < _SMALL_FILE)
                 table = pa.Table.from_batches(batches)
                 part.file.writer.write_table(table, len(table))
                 batches, filled, part.text_size = [], 0, part.text_size + filled
@@ -146,44 +149,48 @@ class ParquetWriter:
 
     def _complete(self, category: int) -> None:
         part, file = self._parts[category][-1], self._write_waiting(category)
-        file.writer.close()
-        file.save(self._staging)
+        size, crc = file.close()
         part.rows, part.file = file.footers[0].num_rows, None
-        part.staged = StagedFile(file.path, file.size, part.text_size, file.crc, "parquet")
+        part.staged = StagedFile(file.path, size, part.text_size, crc, "parquet")
         self._begun.discard(category)
 
-    def _read_back(self, extents: Sequence[int]) -> Iterator[Strings]:
-        offsets, sizes, first, filled = extents[::2], extents[1::2], 0, 0
-        for last, size in enumerate(sizes):
-            if (filled := filled + size) >= _UNPACKED_AT_ONCE or last == len(sizes) - 1:
-                data, at = allocate(filled), 0
-                for index in range(first, last + 1):
-                    data.data[at : at + sizes[index]] = self._spill.read(offsets[index], sizes[index])
-                    at += sizes[index]
-                yield Strings(data, np.array([0, filled], np.int32))
-                first, filled = last + 1, 0
+    def _read_back(self, extents: "array[int]") -> Iterator[Strings]:
+        pairs, first, filled = np.frombuffer(extents, np.int64).reshape(-1, 2), 0, 0
+        for end, size in enumerate(extents[1::2], 1):
+            if (filled := filled + size) >= _UNPACKED_AT_ONCE or end == len(pairs):
+                yield self._spill.read_all(pairs[first:end])
+                first, filled = end, 0
 
 
 class _Encoder:
-    """pyarrow's writer for one file. Its bytes pass through memory, where their CRC is taken."""
+    """pyarrow's writer for one file. A small one is made in memory, since each system call waits for the GIL."""
 
-    def __init__(self, path: str, first: pa.RecordBatch) -> None:
-        self.path, self.size, self.crc, self._unsaved = path, 0, 0, io.BytesIO()
+    def __init__(self, staging: str, path: str, first: pa.RecordBatch, is_small: bool) -> None:
+        self.path, self._target, self._is_small = path, f"{staging}/{path}", is_small
+        self._stream = pa.BufferOutputStream() if is_small else pa.OSFile(self._target, "wb")
         self.footers: list[pq.FileMetaData] = []
         self.writer = pq.ParquetWriter(
-            self._unsaved, first.schema, store_schema=False, metadata_collector=self.footers, **_encodings(first)
+            self._stream,
+            first.schema,
+            store_schema=False,
+            metadata_collector=self.footers,
+            **_encodings(first, is_small),
         )
 
-    def save(self, staging: str) -> None:
-        with open(f"{staging}/{self.path}", "ab") as file, self._unsaved.getbuffer() as data:
-            self.size, self.crc = self.size + file.write(data), isal_zlib.crc32(data, self.crc)
-        self._unsaved.seek(0)
-        self._unsaved.truncate()
+    def close(self) -> tuple[int, int]:
+        """Returns the file's size and CRC."""
+        with self._stream:
+            self.writer.close()
+        if not self._is_small:
+            return measure_file(LOCAL, self._target, "parquet")
+        data = self._stream.getvalue()
+        append_to(self._target, memoryview(data))
+        return len(data), isal_zlib.crc32(data)
 
 
-def _encodings(first: pa.RecordBatch) -> dict[str, list[str] | bool]:
+def _encodings(first: pa.RecordBatch, is_small: bool) -> dict[str, list[str] | bool]:
     """Which columns get a dictionary, and which get statistics. Choosing costs a small file more than it saves."""
-    if len(first) < _DICTIONARY_SAMPLE:
+    if is_small or len(first) < _DICTIONARY_SAMPLE:
         return {"use_dictionary": False}
     # Trying a dictionary on a column of distinct values doubles its cost.
     sample, names = first.slice(0, _DICTIONARY_SAMPLE), first.column_names

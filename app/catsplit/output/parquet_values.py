@@ -19,6 +19,7 @@ from catsplit.kernel.compiler import compiled, inlined
 from catsplit.kernel.memory import LF, WIDTH, Bytes, Ints, allocate, copy, load_word, padded, to_int, unsigned
 from catsplit.kernel.rows import GOOD, Rows, Syntax
 from catsplit.kernel.strings import Spans, Strings
+from catsplit.kernel.utf8 import find_bad_text
 from catsplit.output.manifest import ParquetColumn
 
 TYPES = {
@@ -62,7 +63,7 @@ def pack(format: Format, rows: Rows, columns: Sequence[ParquetColumn]) -> Rows:
         raise InputError("The selected values of a row are too long for Parquet. Lower --max-line-size.")
     # Only JSON's escapes can make a value that is not UTF-8 from a text that is.
     is_json, data = isinstance(format, JsonLines), rows.data
-    is_utf8 = not is_json and _fits(Strings(data, np.array([0, rows.size], np.int32)).to_arrow("string"), "string")
+    is_utf8 = not (is_json or find_bad_text(Spans(data, rows.starts[:1], rows.starts[-1:]))[0])
     if format.decoding:
         data, offsets = Spans(data, firsts.ravel(), lasts.ravel()).copy(format.decoding)
         firsts, lasts = offsets[:-1].reshape(firsts.shape), offsets[1:].reshape(firsts.shape)

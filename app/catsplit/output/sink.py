@@ -6,11 +6,15 @@ from typing import Protocol
 
 import numpy as np
 
-from catsplit.kernel.blocks import Blocks, Partitioner
+from catsplit.kernel.blocks import Blocks, Partitioner, create_files
 from catsplit.kernel.memory import Ints
+from catsplit.kernel.strings import Strings
 from catsplit.output.manifest import Keys
 from catsplit.output.names import Naming, token
 from catsplit.output.staged import StagedCategory
+from catsplit.storage.local import APPEND
+
+_NO_DESCRIPTORS = np.zeros(0, np.int32)
 
 
 class Writer(Protocol):
@@ -37,6 +41,10 @@ class Sink(Protocol):
     @property
     def part_size(self) -> int | None:
         """How many bytes of blocks a file takes, if there is a cap."""
+
+    @property
+    def segment_scale(self) -> int:
+        """How many times the usual amount of rows a thread should gather before it writes."""
 
     def partitioner(self, expected_size: int) -> Partitioner:
         """It turns the input's rows into this sink's blocks, in which each row ends in LF."""
@@ -71,13 +79,17 @@ class PartCutter:
         self._filled[category] = filled
 
 
-def prepare_part(naming: Naming, staging: str, keys: Keys, part: int) -> str:
-    """The path of a staged file, within `staging`. The first part's folder is made."""
-    path = naming.path("/".join(token((key,)) for key in keys), part)
-    if not part and "/" in path:
-        folder = f"{staging}/{path.rpartition('/')[0]}"
-        try:
-            os.mkdir(folder)
-        except FileNotFoundError:  # the first of its parent, under nested keys
-            os.makedirs(folder)
-    return path
+def staged_path(naming: Naming, keys: Keys, part: int) -> str:
+    return naming.path("/".join([token((key,)) for key in keys]), part)
+
+
+def create_parts(staging: str, paths: list[str], are_first: bool, descriptors: Ints = _NO_DESCRIPTORS) -> None:
+    """Make the folders of first parts, and open as many of the files as `descriptors` holds."""
+    has_new_folders, done = are_first and "/" in paths[0], 0
+    names = Strings.of([os.fsencode(f"{staging}/{path}\0") for path in paths])
+    while (done := create_files(*names, has_new_folders, done, descriptors)) < len(paths):
+        # This raises the error, unless only the parent of a nested key was missing.
+        os.makedirs(os.path.dirname(path := f"{staging}/{paths[done]}"), exist_ok=True)
+        if done < len(descriptors):
+            descriptors[done] = os.open(path, APPEND, 0o666)
+        done += 1

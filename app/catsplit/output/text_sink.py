@@ -13,11 +13,11 @@ from catsplit.kernel.rows import Syntax, index_text
 from catsplit.kernel.strings import Strings
 from catsplit.output.manifest import Keys
 from catsplit.output.names import Naming
-from catsplit.output.sink import PartCutter, prepare_part
+from catsplit.output.sink import PartCutter, create_parts, staged_path
 from catsplit.output.staged import StagedCategory, StagedFile
+from catsplit.storage.local import append_to
 
 _GZIP = 16 + isal_zlib.MAX_WBITS
-_APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT
 _CLOSED = -1
 
 
@@ -27,6 +27,7 @@ class TextSink:
     syntax: Syntax
     header: bytes = b""
     max_size: int | None = None  # of a part, with its header and before compression
+    segment_scale = 1
 
     @property
     def part_size(self) -> int | None:
@@ -95,21 +96,20 @@ class TextWriter:
             yield StagedCategory(self._keys[category], sum(totals[file][0] for file in parts), size, files)
 
     def _create(self, categories: list[int]) -> None:
-        """Start the next part of each."""
+        """Start the first part of each, or the next part of one."""
         first, count = len(self._paths), len(self._paths) + len(categories)
         self._descriptors = grown(self._descriptors, count, _CLOSED)
         self._totals, self._stored_sizes = grown(self._totals, count), grown(self._stored_sizes, count)
         for file, category in enumerate(categories, first):
             parts = self._parts.setdefault(category, [])
-            path = prepare_part(self._sink.naming, self._staging, self._keys[category], len(parts))
+            self._paths.append(staged_path(self._sink.naming, self._keys[category], len(parts)))
             if parts:
                 self._close(parts[-1])
-            if self._free_descriptors > 0:
-                self._descriptors[file] = os.open(f"{self._staging}/{path}", _APPEND, 0o666)
-                self._free_descriptors -= 1
             parts.append(file)
-            self._paths.append(path)
             self._last_parts[category] = file
+        kept_open = self._descriptors[first:count][: max(self._free_descriptors, 0)]
+        self._free_descriptors -= len(kept_open)
+        create_parts(self._staging, self._paths[first:], len(parts) == 1, kept_open)
         if self._sink.header:
             headers = Strings.of([self._sink.header] * len(categories))
             self._append(np.arange(first, count, dtype=np.int32), [0] * len(categories), headers)
@@ -122,13 +122,8 @@ class TextWriter:
         descriptors = self._descriptors.take(files)
         write_blocks(texts, descriptors)
         for block in np.flatnonzero(descriptors == _CLOSED).tolist():
-            descriptor = os.open(f"{self._staging}/{self._paths[files[block]]}", _APPEND, 0o666)
-            try:
-                rest = texts.data.data[texts.offsets[block] : texts.offsets[block + 1]]
-                while rest:
-                    rest = rest[os.write(descriptor, rest) :]
-            finally:
-                os.close(descriptor)
+            text = texts.data.data[texts.offsets[block] : texts.offsets[block + 1]]
+            append_to(f"{self._staging}/{self._paths[files[block]]}", text)
 
     def _close(self, file: int) -> None:
         if (descriptor := self._descriptors[file]) != _CLOSED:

@@ -11,6 +11,8 @@ from typing import BinaryIO
 
 from catsplit.storage import Entry, Item, Result, Storage
 
+APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+
 _THREADS, _FOLDERS_AT_A_TIME = 4, 64
 
 
@@ -71,6 +73,16 @@ class LocalStorage:
 
     def map(self, call: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         return list(map(call, items))
+
+
+def append_to(path: str, data: memoryview) -> None:
+    """With three system calls, where `open` makes seven."""
+    descriptor = os.open(path, APPEND, 0o666)
+    try:
+        while data:
+            data = data[os.write(descriptor, data) :]
+    finally:
+        os.close(descriptor)
 
 
 def file_sizes(storage: Storage, folder: str, names: Iterable[str]) -> dict[str, int]:

@@ -5,6 +5,12 @@ import tempfile
 import threading
 from typing import IO, NamedTuple, Self
 
+import numpy as np
+
+from catsplit.kernel.blocks import read_blocks
+from catsplit.kernel.memory import Ints, allocate
+from catsplit.kernel.strings import Strings
+
 
 class Extent(NamedTuple):
     offset: int
@@ -34,6 +40,14 @@ class SpillFile:
             extent = Extent(self._file.tell(), self._file.write(data))
             self._file.flush()
         return extent
+
+    def read_all(self, extents: Ints) -> Strings:
+        """From rows of an offset and a size. In Python, each of many short reads would wait for the GIL."""
+        offsets = np.append(0, extents[:, 1].cumsum()).astype(np.int32)
+        data = allocate(offsets[-1])
+        for block in range(read_blocks(self._file.fileno(), extents, data, offsets), len(extents)):
+            data.data[offsets[block] : offsets[block + 1]] = self.read(*extents[block])  # or it raises the error
+        return Strings(data, offsets)
 
     def read(self, offset: int, size: int) -> bytes:
         pieces = []

@@ -21,7 +21,7 @@ from catsplit.input.survey import Survey, survey
 from catsplit.jobs.counts.items import Values, Words
 from catsplit.jobs.counts.job import CountJob, CountSettings
 from catsplit.jobs.counts.match import Match
-from catsplit.jobs.counts.of_split import SplitCountJob, StoredWords, find_split
+from catsplit.jobs.counts.of_split import SplitCountJob, StoredWords, check_no_table_split, find_split
 from catsplit.jobs.finished import FinishedOutput
 from catsplit.jobs.run import Request, Setup, Write, run_job, run_on
 from catsplit.jobs.split_reader import category_sources
@@ -188,6 +188,8 @@ def count(
     counts: dict[Any, int] = {}
 
     def plan(setup: Setup) -> CountJob:
+        if not (hints.format or hints.describes_table):
+            check_no_table_split(setup.engine, as_list(inputs))
         found = _survey(setup, reading, replace(hints, prefers_text=True))
         if isinstance(found.format, JsonLines) and field is None:
             raise InputError("The input is JSON Lines. Name a field with --field, or pass --input-format log.")

@@ -17,17 +17,18 @@ from catsplit.formats.keys import Key, find_keys
 from catsplit.formats.log import Log
 from catsplit.formats.table import Table
 from catsplit.jobs.counts.match import Match
-from catsplit.kernel.counting import ONCE_EACH, SEPARATOR, Counts, combine, find_bad_text
+from catsplit.kernel.counting import ONCE_EACH, Counts, combine
 from catsplit.kernel.dictionary import Dictionary
 from catsplit.kernel.memory import SPACE, Ints
 from catsplit.kernel.rows import GOOD, SKIPPED, TOO_SHORT, Rows, Syntax, index_text
 from catsplit.kernel.strings import Decoding, Spans, Strings
+from catsplit.kernel.utf8 import SEPARATOR, find_bad_text
 from catsplit.kernel.words import all_words
 
 if TYPE_CHECKING:
     from catsplit.mining.tokenizer import Tokenizer
 
-_MOST_TEXT = 256 << 10  # at a time, so that its words stay in the cache however long a line is
+_MOST_TEXT = 1 << 20  # at a time, so that its words stay in the cache however long a line is
 _SPACE = re.compile(rb"\s")
 
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from catsplit.core.errors import UsageError
 from catsplit.core.text import printable, quoted
-from catsplit.kernel.counting import find_bad_text
 from catsplit.kernel.strings import Spans, Strings
+from catsplit.kernel.utf8 import find_bad_text
 
 _CLASSES = {"DIGIT": r"\p{Nd}", "WORD": r"\pL\pN_", "SPACE": r"\t-\r\x1c-\x1f\x85\pZ"}
 _ASCII_CLASSES = {"DIGIT": "0-9", "WORD": "0-9A-Za-z_", "SPACE": r"\t-\r "}

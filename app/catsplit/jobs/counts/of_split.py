@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from catsplit.core.errors import UsageError
+from catsplit.core.errors import InputError, UsageError
 from catsplit.core.rejects import Rejects
 from catsplit.core.tally import Position, Tally
 from catsplit.core.text import shown_path
@@ -27,12 +27,31 @@ from catsplit.jobs.finished import FinishedOutput, open_result
 from catsplit.jobs.run import Outcome, Run
 from catsplit.jobs.split_reader import SplitReader, check_unchanged
 from catsplit.kernel.counting import Counts
-from catsplit.kernel.rows import NOT_UTF8
+from catsplit.kernel.rows import NOT_UTF8, Syntax
 from catsplit.output.manifest import Keys, SplitManifest, job_of, read_manifest_text
 
 
 def find_split(engine: Engine, paths: Sequence[str]) -> FinishedOutput[SplitManifest] | None:
     """The finished split that `paths` names, or None if they are plain inputs."""
+    if (path := next(_splits(engine, paths), None)) is None:
+        return None
+    if len(paths) > 1:
+        raise UsageError(f"{shown_path(path)} is a split, which is counted by itself. Name no other input.")
+    return open_result(engine, path, "split", SplitManifest)
+
+
+def check_no_table_split(engine: Engine, paths: Sequence[str]) -> None:
+    """Read as plain text, a table's headers would be counted and its quoted values cut."""
+    for path in _splits(engine, paths):
+        dialect = open_result(engine, path, "split", SplitManifest).manifest.dialect
+        if dialect and dialect.delimiter and (dialect.header_base64 or dialect.to_format().syntax != Syntax(b"\t")):
+            raise InputError(
+                f"{shown_path(path)} is the split of a table, whose files lack the key and may each have a header.\n"
+                "Count its rows with 'catsplit merge OUT | catsplit count - --input-format table'."
+            )
+
+
+def _splits(engine: Engine, paths: Sequence[str]) -> Iterator[str]:
     for path in filter(STDIN.__ne__, paths):
         storage, folder = engine.locate(path)
         try:
@@ -40,10 +59,7 @@ def find_split(engine: Engine, paths: Sequence[str]) -> FinishedOutput[SplitMani
         except OSError:  # reading it as plain files says what is wrong
             continue
         if job_of(text, folder) == "split":
-            if len(paths) > 1:
-                raise UsageError(f"{shown_path(path)} is a split, which is counted by itself. Name no other input.")
-            return open_result(engine, path, "split", SplitManifest)
-    return None
+            yield path
 
 
 @dataclass(frozen=True)

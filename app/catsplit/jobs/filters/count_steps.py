@@ -19,10 +19,11 @@ from catsplit.input.streams import warn_if_cut
 from catsplit.jobs.counts import CountJob, CountSettings, Found, Items, count, wordcount
 from catsplit.jobs.filters import PAIRS, filter_engine, hadoop
 from catsplit.jobs.run import Request, Setup, Write, run_on
-from catsplit.kernel.counting import SEPARATOR, Counts, byte_order, parse_counts
+from catsplit.kernel.counting import Counts, byte_order, parse_counts
 from catsplit.kernel.memory import BACKSLASH, TAB
 from catsplit.kernel.rows import GOOD, Rows, index_text
 from catsplit.kernel.strings import Spans, Strings
+from catsplit.kernel.utf8 import SEPARATOR
 from catsplit.output.publish import Mode
 
 _UNESCAPED = {rb"\t": b"\t", rb"\n": b"\n", rb"\r": b"\r", rb"\\": b"\\", b"\t": bytes([SEPARATOR])}

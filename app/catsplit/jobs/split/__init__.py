@@ -1,6 +1,5 @@
 """The split: one file for each category. Other jobs import only what is named here."""
 
-from catsplit.jobs.split.append import KnownTexts, Texts, fingerprint
 from catsplit.jobs.split.finish import check_not_an_id, check_totals, name_categories
 from catsplit.jobs.split.options import (
     SplitOptions,
@@ -12,6 +11,7 @@ from catsplit.jobs.split.options import (
     sink_for,
 )
 from catsplit.jobs.split.splitter import DEFAULT_MAX_CATEGORIES, REJECTED, Categories, SplitRules, Splitter
+from catsplit.jobs.split.texts import KnownTexts, Texts, fingerprint
 
 __all__ = [
     "DEFAULT_MAX_CATEGORIES",

@@ -8,9 +8,10 @@ import os
 import resource
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, wait
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
 
@@ -23,11 +24,9 @@ from catsplit.jobs.split.splitter import REJECTED, Categories, SplitRules, Split
 from catsplit.output.sink import Sink, Writer
 from catsplit.output.staged import StagedCategory, StagedSplit
 
-SMALLEST_SEGMENT = 8 << 20
-
-SEGMENT_SIZE_PER_CATEGORY = 8 << 10  # each costs a segment one write, which takes as long as copying about this much
+SMALLEST_SEGMENT = 16 << 20
+SEGMENT_SIZE_PER_CATEGORY = 16 << 10  # each costs a segment one write, which takes as long as copying half of this
 _SHARDS_PER_THREAD, _MOST_SHARDS = 4, 32  # each shard costs a segment some Python, which runs on one thread
-_BLOCK_SIZE = 512 << 10
 _MOST_OPEN = 50_000
 _STAGED_REJECTS = "_rejected"
 
@@ -50,18 +49,22 @@ def split_in_process(
     turns, splitters = _Turns(shards), threading.local()
 
     def segment_size() -> int:
-        return min(max(len(categories.keys) * SEGMENT_SIZE_PER_CATEGORY, SMALLEST_SEGMENT), memory * 2 // 3)
+        wanted = max(len(categories.keys) * SEGMENT_SIZE_PER_CATEGORY, SMALLEST_SEGMENT * sink.segment_scale)
+        return min(wanted, memory * 2 // 3)
 
     def write(number: int, splitter: Splitter, is_last: bool) -> None:
         held = splitter.categories()
         own_shards = held % shards
-        for shard in turns.take(number, pass_on=is_last):
-            for blocks in splitter.take(held[own_shards == shard], _BLOCK_SIZE):
+
+        def write_shard(shard: int) -> None:
+            for blocks in splitter.take(held[own_shards == shard]):
                 if blocks.categories[0] != REJECTED:
                     writers[shard].write(blocks)
                 else:
                     with open(f"{staging}/{_STAGED_REJECTS}", "ab") as file:
                         file.write(blocks.texts.text)
+
+        turns.write(number, write_shard, is_last)
         splitter.clear()
 
     def split_segment(number: int, chunks: Iterator[Chunk], _: Tally) -> None:
@@ -76,7 +79,9 @@ def split_in_process(
     with ExitStack() as stack:
         for writer in writers:
             stack.enter_context(closing(writer))
-        segments = engine.read(sources, reading, split_segment, ledger, segment_size, turns.cancel)
+        segments = engine.read(
+            sources, reading, split_segment, ledger, segment_size, lambda: turns.fail(CancelledError())
+        )
         deque(stack.enter_context(closing(segments)), maxlen=0)
         staged = _complete(engine, writers)
     rejects = _STAGED_REJECTS if ledger.total.rejected else None
@@ -98,32 +103,65 @@ def _complete(engine: InProcessEngine, writers: list[Writer]) -> list[StagedCate
         wait([call for call in calls if not call.cancel()])
 
 
+@dataclass
+class _Waiting:
+    """A segment's rows, which are ready to be written."""
+
+    write: Callable[[int], None]  # takes a shard
+    is_last: bool  # no more rows of that segment follow
+    shards: set[int]  # those that are left
+
+
 class _Turns:
-    """Which segment may use each shard's writer."""
+    """Gives each shard's writer to the segments in order. A thread that must wait writes for earlier segments."""
 
     def __init__(self, shards: int) -> None:
-        self._holders, self._is_cancelled = [0] * shards, False
+        self._holders = [0] * shards  # the segment whose turn it is
+        self._waiting: dict[int, _Waiting] = {}  # by segment
+        self._busy: set[int] = set()
+        self._failure: BaseException | None = None
         self._changed = threading.Condition()
 
-    def take(self, segment: int, pass_on: bool) -> Iterator[int]:
-        """Each shard, as soon as it is this segment's turn there."""
-        left = list(range(len(self._holders)))
-        while left:
+    def write(self, segment: int, write: Callable[[int], None], is_last: bool) -> None:
+        """Returns once `write` has been called for every shard, on whichever threads."""
+        with self._changed:
+            self._waiting[segment] = _Waiting(write, is_last, set(range(len(self._holders))))
+            self._changed.notify_all()
+        while (shard := self._claim(segment)) is not None:
+            rows = self._waiting[self._holders[shard]]
+            try:
+                rows.write(shard)
+            except BaseException as error:
+                self.fail(error)
             with self._changed:
-                while (shard := next((each for each in left if self._holders[each] == segment), None)) is None:
-                    if self._is_cancelled:
-                        raise CancelledError
-                    self._changed.wait()
-            yield shard
-            left.remove(shard)
-            with self._changed:
-                self._holders[shard] += pass_on
+                self._busy.remove(shard)
+                rows.shards.remove(shard)
+                self._holders[shard] += rows.is_last
                 self._changed.notify_all()
 
-    def cancel(self) -> None:
+    def fail(self, error: BaseException) -> None:
         with self._changed:
-            self._is_cancelled = True
+            self._failure = self._failure or error
             self._changed.notify_all()
+
+    def _claim(self, segment: int) -> int | None:
+        with self._changed:
+            while self._waiting[segment].shards and not self._failure:
+                ready = [
+                    (holder, shard)
+                    for shard, holder in enumerate(self._holders)
+                    if holder <= segment and holder in self._waiting and shard in self._waiting[holder].shards
+                    if shard not in self._busy
+                ]
+                if ready:
+                    self._busy.add(shard := max(ready)[1])
+                    return shard
+                self._changed.wait()
+            if self._failure:
+                self._changed.wait_for(lambda: not self._busy)  # another thread may be reading this one's rows
+                raise self._failure
+            del self._waiting[segment]
+            return None
 
 
 def _spare_descriptors(threads: int) -> int:

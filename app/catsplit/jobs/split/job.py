@@ -16,20 +16,13 @@ from catsplit.input.sources import describe, stored_size
 from catsplit.input.streams import is_plain_file
 from catsplit.input.survey import Survey
 from catsplit.jobs.run import Job, Outcome, Run, Setup, seconds_since
-from catsplit.jobs.split.append import (
-    Additions,
-    Texts,
-    check_alike,
-    find_additions,
-    fingerprint,
-    note_empty_key,
-    note_replacement,
-)
+from catsplit.jobs.split.append import Additions, check_no_overlap, find_additions, note_empty_key, note_replacement
 from catsplit.jobs.split.finish import check_not_an_id, check_totals, name_categories, write_rejects
 from catsplit.jobs.split.in_process import split_in_process
 from catsplit.jobs.split.options import SplitOptions, naming_for, rules_for, sink_for
 from catsplit.jobs.split.parquet_columns import check_paths_exist
 from catsplit.jobs.split.splitter import SplitRules
+from catsplit.jobs.split.texts import Start, Texts, fingerprint
 from catsplit.output.manifest import InputRecord, RowCounts, SplitManifest, SplitSettings, StoredDialect
 from catsplit.output.names import REJECTS
 from catsplit.output.publish import Mode
@@ -72,8 +65,9 @@ def plan_split(options: SplitOptions, setup: Setup) -> "SplitJob | None":
         raise InputError(
             f"The input is {found.format}. Name the category's field with --key; --dry-run shows the fields."
         )
-    first_rows = texts.first_rows(additions.sources, found.reading.headers)
-    check_alike(additions, first_rows)
+    starts = texts.starts(additions.sources, found.reading.headers)
+    if earlier and mode is Mode.APPEND:
+        check_no_overlap(additions, starts, earlier)
     settings = options.settings(found, earlier, mode)
     if isinstance(found.format, JsonLines):
         typed = {name.casefold() for name, _ in options.types or ()}
@@ -85,8 +79,7 @@ def plan_split(options: SplitOptions, setup: Setup) -> "SplitJob | None":
     if is_misfit and old and old.dialect:
         log.warning("The output that this run overwrites had another dialect (%s)", old.dialect.to_format())
     log.info("Reading %s: %s", describe(additions.sources), found)
-    heads = texts.heads(additions.sources)
-    return SplitJob(options, mode, settings, found, additions, texts, heads, first_rows, old, earlier, is_misfit)
+    return SplitJob(options, mode, settings, found, additions, texts, starts, old, earlier, is_misfit)
 
 
 @dataclass
@@ -97,14 +90,14 @@ class SplitJob(Job[StagedSplit]):
     survey: Survey
     additions: Additions
     texts: Texts
-    heads: dict[int, bytes]  # the start of each source's text
-    first_rows: dict[int, str]  # see `Texts.first_rows`
+    starts: dict[int, Start]  # by source
     old: SplitManifest | None  # the result that is in the output
     earlier: SplitManifest | None  # the same, if this run builds on it
     is_misfit: bool  # the input does not fit the dialect of the result that it overwrites
 
     def __post_init__(self) -> None:
-        self.sources, self.reading = self.additions.sources, self.survey.reading
+        self.sources = self.additions.sources
+        self.reading = replace(self.survey.reading, stores_values=self.settings.format == "parquet")
         self.may_change_reading = not (self.earlier and self.earlier.dialect)
         self.naming = naming_for(self.settings, self.reading.format)
         self.watch_bottleneck: Callable[[Tally], None] = lambda _: None
@@ -202,8 +195,8 @@ class SplitJob(Job[StagedSplit]):
             # A BOM may have gone, and a last LF may have come.
             if source.size and is_plain_file(source, self.reading.encoding) and not -6 <= size - source.size <= 1:
                 raise CatsplitError(f"Only {size:,} bytes of {source.name} were read. Nothing was published.")
-            head, first_rows = self.heads[source.index], self.first_rows.get(source.index)
-            records.append(self.texts.record(source, head, size, crc, first_rows))
+            start = self.starts[source.index]
+            records.append(self.texts.record(source, start.head, size, crc, start.row_crcs))
         return records
 
     def _check_limits(self, tally: Tally, categories: int) -> None:

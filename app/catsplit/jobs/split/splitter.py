@@ -10,7 +10,7 @@ from catsplit.core.errors import InputError
 from catsplit.formats import Format
 from catsplit.formats.keys import Key, KeyEncoder
 from catsplit.input.reader import Chunk
-from catsplit.kernel.blocks import Blocks, Partitioner
+from catsplit.kernel.blocks import BATCH_SIZE, Blocks, Partitioner
 from catsplit.kernel.memory import Ints, grown
 from catsplit.kernel.rows import EMPTY_KEY, GOOD, NOT_UTF8, SKIPPED, TOO_SHORT
 from catsplit.kernel.strings import Strings
@@ -118,7 +118,7 @@ class Splitter:
         held = self._partitioner.categories()
         return np.insert(held, 0, REJECTED) if self._rejects else held
 
-    def take(self, categories: Ints, block_size: int) -> Iterator[Blocks]:
+    def take(self, categories: Ints, block_size: int = BATCH_SIZE) -> Iterator[Blocks]:
         """Each batch lasts until the next is taken. A block of rejects holds `Rejects.to_bytes()`."""
         if len(categories) and categories[0] == REJECTED:
             for record in self._rejects:
