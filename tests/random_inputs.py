@@ -115,8 +115,8 @@ def check_seed(seed, folder, rows=None, **engine):
     patches = {
         "input.pieces.CHUNK_SIZE": draw.choice([1, 7, 63, 64, 65, 200, 4096]),
         "input.pieces.ROW_START_WINDOW": draw.choice([1, 100, 10_000]),
-        "jobs.split.in_process.SMALLEST_SEGMENT": draw.choice([30, 300, 30_000]),
-        "jobs.split.in_process.SEGMENT_SIZE_PER_CATEGORY": 1,
+        "jobs.split.splitter.SMALLEST_SEGMENT": draw.choice([30, 300, 30_000]),
+        "jobs.split.splitter.SIZE_PER_CATEGORY": 1,
         "engines.in_process.memory_limit": lambda: draw.choice([6000, 3 << 20]),
     }
     patches |= {f"kernel.{module}.allocate": guarded for module in ("memory", "strings", "dictionary", "blocks")}

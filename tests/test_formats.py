@@ -125,8 +125,8 @@ def test_count_sends_the_split_of_a_table_through_merge(put, out):
 @pytest.mark.parametrize("chunk_size", [1, 30, 45])
 def test_half_a_record_is_found_across_chunks_and_ranges(chunk_size, put, out, monkeypatch):
     monkeypatch.setattr("catsplit.input.pieces.CHUNK_SIZE", chunk_size)
-    monkeypatch.setattr("catsplit.jobs.split.in_process.SMALLEST_SEGMENT", chunk_size)
-    monkeypatch.setattr("catsplit.jobs.split.in_process.SEGMENT_SIZE_PER_CATEGORY", 1)
+    monkeypatch.setattr("catsplit.jobs.split.splitter.SMALLEST_SEGMENT", chunk_size)
+    monkeypatch.setattr("catsplit.jobs.split.splitter.SIZE_PER_CATEGORY", 1)
     text, expected = table(lambda n: f'{n}\t"three\nshort\nlines"' if n == 4 else f"{n}\tx", rows=9)
     catsplit.split([put("a.tsv", "tea\t9\tx\n"), put("b.tsv", text)], out)
     assert texts_of(out) == expected | {"tea": "9\tx\n" + expected["tea"]}

@@ -15,8 +15,8 @@ from outputs import categories_of, manifest_of, rejects_of
 
 @pytest.fixture(params=["in-process", "spark", "spark, remote"])
 def split_in_ranges(request, put, out, tmp_path, monkeypatch):
-    monkeypatch.setattr("catsplit.jobs.split.in_process.SMALLEST_SEGMENT", 997)
-    monkeypatch.setattr("catsplit.jobs.split.in_process.SEGMENT_SIZE_PER_CATEGORY", 1)
+    monkeypatch.setattr("catsplit.jobs.split.splitter.SMALLEST_SEGMENT", 997)
+    monkeypatch.setattr("catsplit.jobs.split.splitter.SIZE_PER_CATEGORY", 1)
     monkeypatch.setattr(SparkEngine, "cores", 11)
 
     def split(data, **options):

@@ -24,6 +24,26 @@ public class CatsplitOutput {
         public void setPermission(Path path, FsPermission permission) {}
     }
 
+    /** Commits with one rename for each folder, where Hadoop's own committer makes a new folder and deletes the old. */
+    public static class LocalCommitter extends FileOutputCommitter {
+        private final File output;
+
+        public LocalCommitter(Path output, TaskAttemptContext context) throws IOException {
+            super(output, context);
+            this.output = new File(output.toUri().getPath());
+        }
+
+        public void commitTask(TaskAttemptContext context) throws IOException {
+            for (File folder : FileUtil.listFiles(new File(getWorkPath().toUri().getPath()))) {
+                File target = new File(output, folder.getName());
+                // An earlier attempt may have got this far.
+                if (!folder.renameTo(target) && !(FileUtil.fullyDelete(target) && folder.renameTo(target))) {
+                    throw new IOException("Could not move " + folder + " to " + target);
+                }
+            }
+        }
+    }
+
     /** HDFS, where a task does not wait for the NameNode to create and close each file. HdfsCommitter waits for all. */
     public static class Hdfs extends FilterFileSystem {
         private final Task task = (Task) TASK.get();

@@ -3,6 +3,7 @@
 A new Spark is most likely to break catsplit here. .ci/run tries this module on the oldest and the newest.
 """
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -36,6 +37,16 @@ def jvm_spark_version() -> str:
 def has_context() -> bool:
     """`getActiveSession` sees neither a bare SparkContext nor another thread's session."""
     return SparkContext._active_spark_context is not None
+
+
+def stop(context: SparkContext, session: SparkSession | None = None) -> None:
+    """`stop` alone waits for up to a second, until the thread that receives accumulators next looks for a signal."""
+    server = vars(context).pop("_accumulatorServer", None)
+    try:
+        (session or context).stop()
+    finally:
+        if server:
+            threading.Thread(target=server.shutdown, daemon=True).start()
 
 
 def is_classic(session: SparkSession) -> bool:

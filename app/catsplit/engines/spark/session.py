@@ -1,5 +1,6 @@
 """Starting a Spark session, or borrowing the caller's, with this package on its executors."""
 
+import gc
 import importlib
 import logging
 import os
@@ -71,7 +72,7 @@ def open_session(
             return
         if is_local:
             threading.Thread(target=_start_workers, args=(context,), daemon=True).start()
-        stack.callback(_stop, session := SparkSession(context))
+        stack.callback(_stop, context, session := SparkSession(context))
         yield session
 
 
@@ -113,9 +114,9 @@ def _own_context(name: str, master: str | None, has_remote_files: bool) -> Itera
         yield context
 
 
-def _stop(spark: SparkContext | SparkSession) -> None:
+def _stop(context: SparkContext, session: SparkSession | None = None) -> None:
     with suppress(Py4JError, OSError):  # a signal may have ended the JVM first
-        spark.stop()
+        internals.stop(context, session)
 
 
 def _start_workers(context: SparkContext) -> None:
@@ -128,6 +129,7 @@ def _import_modules(items: Iterable[object]) -> None:
     list(items)  # Spark reuses only a worker that has read its input to the end
     for module in ("catsplit.engines.spark.writing", "catsplit.kernel.compiler"):
         importlib.import_module(module)
+    gc.freeze()  # a worker collects garbage after every task, and would go through all these modules
 
 
 def _launch_jvm(master: str | None) -> None:

@@ -44,13 +44,7 @@ _ONE_FILE_EACH = {"maxRecordsPerFile": "0", "partitionOverwriteMode": "static", 
 _BATCH_SIZE, _RECORD_OVERHEAD, _COPY_SIZE = 256 << 10, 64, 4 << 20
 
 _CLASSES = "CatsplitOutput"
-_LOCAL = {"fs.file.impl": f"{_CLASSES}$Local", "fs.file.impl.disable.cache": "true"}
-_HDFS = {
-    "fs.hdfs.impl": f"{_CLASSES}$Hdfs",
-    "fs.hdfs.impl.disable.cache": "true",
-    "spark.sql.sources.outputCommitterClass": f"{_CLASSES}$HdfsCommitter",
-    "spark.sql.parquet.output.committer.class": f"{_CLASSES}$HdfsCommitter",
-}
+_COMMITTERS = ("spark.sql.sources.outputCommitterClass", "spark.sql.parquet.output.committer.class")
 _COMMIT = {
     # Tasks move their own files, where the driver would move them all in turn. A half-done job is never published.
     "mapreduce.fileoutputcommitter.algorithm.version": "2",
@@ -194,15 +188,20 @@ def write_partitions(
 def _store_options(job: SparkJob, writer: DataFrameWriter, storage: Storage) -> Iterator[dict[str, str]]:
     """Options that put the classes of CatsplitOutput.java to use, for one write. No other code should meet them."""
     if storage.is_local:
-        options = _LOCAL
+        options = _own_classes("file", "Local")
     elif isinstance(storage, HadoopStorage) and storage.is_hdfs:
         conf = internals.hadoop_conf(internals.session_of(writer))
-        options = _HDFS | QUICK_CLOSE if has_default_close(conf) else _HDFS
+        options = _own_classes("hdfs", "Hdfs") | (QUICK_CLOSE if has_default_close(conf) else {})
     else:
         yield {}
         return
     with internals.hadoop_classes(job.context, *_compile_classes()):
         yield options
+
+
+def _own_classes(scheme: str, name: str) -> dict[str, str]:
+    file_system = {f"fs.{scheme}.impl": f"{_CLASSES}${name}", f"fs.{scheme}.impl.disable.cache": "true"}
+    return file_system | dict.fromkeys(_COMMITTERS, f"{_CLASSES}${name}Committer")
 
 
 @cache

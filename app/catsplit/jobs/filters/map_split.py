@@ -43,7 +43,6 @@ from catsplit.output.publish import Mode
 log = logging.getLogger("catsplit.filters")
 
 _BLOCK_SIZE = 256 << 10
-_SMALLEST_SEGMENT, _SEGMENT_SIZE_PER_CATEGORY = 12 << 20, 8 << 10  # each costs a segment one line
 
 
 def map_split(
@@ -128,7 +127,7 @@ class Mapper(FilterJob[int]):
         by_thread = defaultdict[int, Splitter](lambda: Splitter(self.rules, self.categories, Partitioner(memory)))
 
         def segment_size() -> int:
-            return min(max(len(self.categories.keys) * _SEGMENT_SIZE_PER_CATEGORY, _SMALLEST_SEGMENT), memory)
+            return min(self.categories.worthwhile_size, memory)
 
         def split_segment(_: int, chunks: Iterator[Chunk], tally: Tally) -> list[tuple[int, int, bytes]]:
             splitter = by_thread[threading.get_ident()]

@@ -24,8 +24,6 @@ from catsplit.jobs.split.splitter import REJECTED, Categories, SplitRules, Split
 from catsplit.output.sink import Sink, Writer
 from catsplit.output.staged import StagedCategory, StagedSplit
 
-SMALLEST_SEGMENT = 16 << 20
-SEGMENT_SIZE_PER_CATEGORY = 16 << 10  # each costs a segment one write, which takes as long as copying half of this
 _SHARDS_PER_THREAD, _MOST_SHARDS = 4, 32  # each shard costs a segment some Python, which runs on one thread
 _MOST_OPEN = 50_000
 _STAGED_REJECTS = "_rejected"
@@ -49,8 +47,7 @@ def split_in_process(
     turns, splitters = _Turns(shards), threading.local()
 
     def segment_size() -> int:
-        wanted = max(len(categories.keys) * SEGMENT_SIZE_PER_CATEGORY, SMALLEST_SEGMENT * sink.segment_scale)
-        return min(wanted, memory * 2 // 3)
+        return min(categories.worthwhile_size * sink.segment_scale, memory * 2 // 3)
 
     def write(number: int, splitter: Splitter, is_last: bool) -> None:
         held = splitter.categories()

@@ -57,7 +57,7 @@ def parse_and_filter(
         for chunk in reader.chunks(segment, tally):
             splitter.add(chunk)
             end, totals = chunk.next_position, grown(totals, len(categories.keys))
-            if splitter.size > 2 * TASK_SIZE:
+            if splitter.size > min(categories.worthwhile_size, 2 * TASK_SIZE):
                 yield from records(start, totals)
         if end:
             yield from records(start, totals)

@@ -18,6 +18,8 @@ from catsplit.output.columns import KeptColumns
 from catsplit.output.manifest import Keys
 
 DEFAULT_MAX_CATEGORIES = 200_000
+SMALLEST_SEGMENT = 16 << 20
+SIZE_PER_CATEGORY = 16 << 10  # each costs a segment one write, which takes as long as copying half of this
 REJECTED = 0  # the category under which rejects travel; it has no keys
 
 _MOST_SPELLINGS = 1 << 20  # beyond the categories: those of rows that are skipped or rejected
@@ -49,6 +51,11 @@ class Categories:
         self.keys: list[Keys] = [()]  # by number
         self._rules, self._lock = rules, threading.Lock()
         self._numbers: dict[tuple[bytes, ...], int] = {}
+
+    @property
+    def worthwhile_size(self) -> int:
+        """Of the rows to gather before they are handed on. Less would give small blocks, and more miss the cache."""
+        return max(len(self.keys) * SIZE_PER_CATEGORY, SMALLEST_SEGMENT)
 
     def numbers_of(self, values: list[tuple[bytes, ...]]) -> list[int]:
         """For rows that belong in no category, their status, negated."""
