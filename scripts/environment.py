@@ -24,7 +24,8 @@ def site_spark_submit() -> Path | None:
     if home := os.environ.get("SPARK_HOME"):
         return Path(home, "bin/spark-submit")
     found = shutil.which("spark-submit")
-    return Path(found) if found and Path(found).parent.resolve() != (VENV / "bin").resolve() else None
+    # pip's is no site's, and it finds its Spark only through the Python that it was installed with.
+    return Path(found) if found and not Path(found).resolve().with_name("find_spark_home.py").exists() else None
 
 
 def requirements(groups: list[str], with_spark: bool) -> list[str]:

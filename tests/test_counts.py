@@ -13,6 +13,7 @@ from collections import Counter
 import pytest
 import rjieba
 
+import catsplit
 from catsplit import InputError, OutputRefused, TooManyRejects, UsageError, count, split, wordcount
 from catsplit.input import pieces
 from catsplit.jobs.counts import counter, in_process, job, on_spark
@@ -55,6 +56,21 @@ def test_many_chunks_ranges_and_parts_give_one_ranking(engine, put, out, monkeyp
     rejects = (out / "_rejects/part-00000.tsv").read_bytes()
     assert rejects == b"%b\t1\tnot UTF-8 (see --encoding)\ttea1 bad\xff\n" % bytes(inputs[1])
     assert (out / "_SUCCESS").exists()
+
+
+@pytest.mark.parametrize("option", ["terms", "chinese"])
+def test_worker_processes_count_as_one_thread_does(option, put, out, tmp_path, monkeypatch):
+    monkeypatch.setattr(job, "SMALLEST_TASK", 5000)
+    rows = "".join(f"{number % 3}\t西湖龙井绿茶 tea{number % 7}\n" for number in range(2000)).encode()
+    dump = put("in.tsv", rows + b"1\tbad\xff\n" + rows)
+    catsplit.split(dump, out)
+    for source, by_category in ((dump, False), (out, True)):
+        results = []
+        for threads in (1, 2):
+            folder = tmp_path / f"{source.name}-{threads}"
+            manifest = wordcount(source, folder, field=2, by_category=by_category, threads=threads, **{option: True})
+            results.append([manifest["rows"], *((folder / name).read_bytes() for name in manifest["files"])])
+        assert results[0] == results[1] and results[0][0]["rejected"] == 1
 
 
 def test_a_long_line_is_counted_in_pieces(put):

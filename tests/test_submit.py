@@ -64,6 +64,13 @@ def test_a_wrapper_script_is_asked_where_its_settings_are(submit, put, tmp_path)
     assert "spark.executor.memory" not in options and options["spark.yarn.maxAppAttempts"] == "1"
 
 
+def test_the_pyspark_of_another_environment_is_not_taken_for_a_site(put, tmp_path):
+    put("other/bin/spark-submit", "#!/bin/sh\nexit 127\n").chmod(0o755)
+    put("other/bin/find_spark_home.py", "")
+    said = run([SCRIPT, ROOT / "app/split.py", "--help"], env={"PATH": f"{tmp_path}/other/bin:{os.environ['PATH']}"})
+    assert b"catsplit" in said.stdout
+
+
 def test_every_properties_file_and_the_sites_variables_count(submit, put):
     put("site/conf/spark-env.sh", 'export SPARK_DRIVER_MEMORY="9g"\n')
     first, second = put("a.conf", "spark.master yarn\n"), put("b.conf", "spark.executor.memory 18g\n")

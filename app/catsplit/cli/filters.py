@@ -1,12 +1,10 @@
 """`catsplit map JOB` and `catsplit reduce JOB`."""
 
-import fcntl
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from catsplit.cli import counts, options, split
-from catsplit.cli.stdout import PIPE_SIZE, standard_output
+from catsplit.cli.stdout import standard_output
 
 _SUMMARIES = {
     "map": "a job's mapper, from standard input to standard output",
@@ -63,10 +61,9 @@ def run(step: str, job: str, **given: Any) -> None:
     from catsplit.jobs.filters.count_steps import map_counts, reduce_counts
     from catsplit.jobs.filters.map_split import map_split
     from catsplit.jobs.filters.reduce_split import reduce_split
+    from catsplit.storage.local import enlarge_pipe
 
-    for descriptor in (0, 1):
-        with suppress(OSError, AttributeError):  # not a pipe, or not Linux
-            fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, PIPE_SIZE)
+    enlarge_pipe(0)
     with standard_output() as write:
         if job == "split":
             (map_split if step == "map" else reduce_split)(write, **given)

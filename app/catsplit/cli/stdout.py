@@ -8,8 +8,7 @@ from typing import BinaryIO
 
 from catsplit.core.text import printable
 from catsplit.engines import is_submitted
-
-PIPE_SIZE = 1 << 20
+from catsplit.storage.local import PIPE_SIZE, enlarge_pipe
 
 
 class _ReaderGone(BaseException):
@@ -18,6 +17,7 @@ class _ReaderGone(BaseException):
 
 @contextmanager
 def standard_output() -> Iterator[Callable[[bytes | memoryview], None]]:
+    enlarge_pipe(sys.stdout.fileno())
     with open(sys.stdout.fileno(), "wb", PIPE_SIZE, closefd=False) as stream:
         try:
             yield partial(_write, stream, _is_terminal())

@@ -1,12 +1,12 @@
 """The in-process engine: a thread for each core, since the kernel releases the GIL."""
 
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, as_completed, wait
 from contextlib import closing
 from functools import partial
-from typing import Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from catsplit.core.tally import Ledger, Tally
 from catsplit.engines import Context, Executable
@@ -27,12 +27,28 @@ _SMALLEST_SHARE = 32 << 20  # of the memory, for a thread to be worth starting
 _STREAM_SHARE = 3  # a stream's segments wait in memory, so they are smaller by this factor
 
 
+class PerThread(Generic[Result]):
+    """An object for each thread, which is made on first use and keeps its buffers from call to call."""
+
+    def __init__(self, make: Callable[[], Result]) -> None:
+        self._made = defaultdict[int, Result](make)
+
+    def own(self) -> Result:
+        return self._made[threading.get_ident()]
+
+    def take_all(self) -> list[Result]:
+        return [self._made.pop(thread) for thread in list(self._made)]
+
+
 class InProcessEngine:
     def __init__(self, threads: int | None = None) -> None:
         cores = threads or count_cores()
         # What a job may hold in buffers, over all threads. Python, the readers and the page cache need the rest.
         self.memory = min(_MEMORY + cores * _MEMORY_PER_THREAD, _MOST_MEMORY, memory_limit() // 3)
-        self.cores = threads or max(min(cores, self.memory // _SMALLEST_SHARE), 1)
+        most_at_once = max(self.memory // _SMALLEST_SHARE, 1)
+        self.cores = threads or min(cores, most_at_once)
+        self.memory_per_thread = self.memory // min(self.cores, most_at_once)
+        self._most_ahead = min(self.cores + max(self.cores // 4, 1), most_at_once)
         self.versions = {"engine": "in-process"}
         self._threads = ThreadPoolExecutor(self.cores, "catsplit")
 
@@ -48,8 +64,17 @@ class InProcessEngine:
     def execute(self, job: Executable[Context, Result], run: Context) -> Result:
         return job.in_process(self, run)
 
-    def submit(self, call: Callable[[], Result]) -> Future[Result]:
-        return self._threads.submit(call)
+    def run_all(self, calls: Iterable[Callable[[], Result]], stop: Callable[[], None]) -> list[Result]:
+        """The results of the calls. On the first failure, `stop` is called to hurry those that are running."""
+        submitted: list[Future[Result]] = []
+        try:
+            submitted.extend(map(self._threads.submit, calls))
+            for call in as_completed(submitted):
+                call.result()
+        except BaseException:
+            _abandon(submitted, stop)
+            raise
+        return [call.result() for call in submitted]
 
     def in_order(
         self, calls: Iterable[Callable[[], Result]], stop: Callable[[], None] = lambda: None
@@ -61,8 +86,8 @@ class InProcessEngine:
         ahead: deque[Future[Result]] = deque()
         try:
             for call in calls:
-                ahead.append(self.submit(call))
-                if len(ahead) > self.cores + max(self.cores // 4, 1):
+                ahead.append(self._threads.submit(call))
+                if len(ahead) > self._most_ahead:
                     yield ahead[0].result()
                     ahead.popleft()
             while ahead:
@@ -70,8 +95,7 @@ class InProcessEngine:
                 ahead.popleft()
         finally:
             if ahead:
-                stop()
-                wait([call for call in ahead if not call.cancel()])
+                _abandon(ahead, stop)
 
     def read(
         self,
@@ -83,11 +107,10 @@ class InProcessEngine:
         stop: Callable[[], None] = lambda: None,
     ) -> Generator[Result, None, None]:
         """The result of `work(number, chunks, tally)` for each segment of the input, in input order."""
-        readers, has_stopped = threading.local(), threading.Event()
+        readers, has_stopped = PerThread(partial(Reader, reading)), threading.Event()
 
         def chunks(segment: Segment, tally: Tally) -> Iterator[Chunk]:
-            reader = readers.__dict__.get("reader") or readers.__dict__.setdefault("reader", Reader(reading))
-            for chunk in reader.chunks(segment, tally):
+            for chunk in readers.own().chunks(segment, tally):
                 if has_stopped.is_set():
                     raise CancelledError
                 yield chunk
@@ -118,7 +141,7 @@ class InProcessEngine:
 
         for source in sources:
             # Small archives are unpacked side by side. A long one is unpacked here, while other threads parse it.
-            if source.size is None or (not reading.by_range(source) and text_size(source) > self.memory // self.cores):
+            if source.size is None or (not reading.by_range(source) and text_size(source) > self.memory_per_thread):
                 if segment:
                     yield segment
                 yield from ([piece] for piece in cut_stream(source, reading, lambda: segment_size() // _STREAM_SHARE))
@@ -132,3 +155,9 @@ class InProcessEngine:
                     segment, left, issued, filled = [], left - filled, issued + 1, 0
         if segment:
             yield segment
+
+
+def _abandon(calls: Iterable[Future[Any]], stop: Callable[[], None]) -> None:
+    """No call may outlive its job, whose files are about to be cleared away."""
+    stop()
+    wait([call for call in calls if not call.cancel()])

@@ -45,7 +45,10 @@ class Source:
 
 
 def find_sources(paths: Sequence[str], locate: Locate, output: str | None = None) -> list[Source]:
-    """Each file once, however many names or links lead to it. `output` is left out of any folder that holds it."""
+    """A file comes once however many folders, globs and links lead to it, unless `paths` itself repeats it.
+
+    `output` is left out of any input folder that holds it.
+    """
     if not paths:
         raise UsageError("Name at least one input: a file, a folder or a glob.")
     if paths.count(STDIN) > 1:
@@ -54,7 +57,8 @@ def find_sources(paths: Sequence[str], locate: Locate, output: str | None = None
         storage, output = locate(output)
         output = storage.resolve(output)
     sources: list[Source] = []
-    seen, repeats = set[str](), list[str]()
+    were_named: dict[str, bool] = {}  # by each file's real path
+    repeats = []
     for path in paths:
         if path == STDIN:
             sources.append(Source(len(sources), STDIN, None, "", True))
@@ -68,17 +72,16 @@ def find_sources(paths: Sequence[str], locate: Locate, output: str | None = None
             if file.path.endswith(_UPLOADING):
                 raise _still_uploading(file.path)
             absolute = _absolute(file.path) if storage.is_local else file.path
-            if (target := storage.resolve(absolute) if storage.is_local else absolute) in seen:
+            real = storage.resolve(absolute) if storage.is_local else absolute
+            is_named = len(files) == 1 and _name(file.path) == _name(located)
+            if real in were_named:
+                if not (is_named and were_named[real]):
+                    continue
                 repeats.append(absolute)
-                continue
-            seen.add(target)
+            were_named[real] = is_named
             sources.append(Source(len(sources), absolute, file.size, file.stamp, storage.is_local))
     if repeats:
-        log.warning(
-            "Left out %s of a file that is read already, such as %s",
-            counted(len(repeats), "more name"),
-            shown_path(repeats[0]),
-        )
+        log.warning("%s is named more than once, and is read each time", shown_path(repeats[0]))
     return sources
 
 
@@ -144,4 +147,8 @@ def _is_hidden_from(pattern: str, path: str) -> bool:
 
 
 def _is_hidden(path: str) -> bool:
-    return os.path.basename(path.rstrip("/")).startswith(("_", "."))
+    return _name(path).startswith(("_", "."))
+
+
+def _name(path: str) -> str:
+    return os.path.basename(path.rstrip("/"))

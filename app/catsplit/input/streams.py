@@ -16,6 +16,7 @@ from catsplit.input import compression
 from catsplit.input.line_ends import cr_to_lf
 from catsplit.input.sources import STDIN, Source
 from catsplit.storage import Storage
+from catsplit.storage.local import enlarge_pipe
 
 log = logging.getLogger("catsplit.input")
 
@@ -122,6 +123,8 @@ def _read_bytes(source: Source, storage: Storage, size: int) -> Stretches:
         decompress = DECOMPRESSORS.get(source.suffix)
         if decompress and source.size == 0:
             raise EOFError("it is empty")
+        if source.size is None:
+            enlarge_pipe(file.fileno())
         before = 0
         for data in decompress(file, size) if decompress else iter(partial(file.read, size), b""):
             now = file.tell() if source.size else before + len(data)

@@ -23,6 +23,7 @@ from catsplit.kernel.memory import (
     copy,
     load_word,
     lowest_bit,
+    padded,
     to_int,
     unsigned,
 )
@@ -120,15 +121,13 @@ class Counts:
         return keys, bounds
 
     def _partition(self, owners: Ints, count: int) -> Iterator[tuple[int, "Counts"]]:
-        """The parts that have pairs, with their numbers. They share one copy's memory."""
+        """The parts that have pairs, with their numbers. Each is a copy, or a small one would keep all in memory."""
         grouped = self.take(np.argsort(owners.astype(np.min_scalar_type(count)), kind="stable"))  # a radix sort
         data, offsets = grouped.items
         for number, (first, last) in enumerate(pairwise([0, *np.bincount(owners).cumsum().tolist()])):
             if first < last:
-                items = Strings(
-                    data[offsets[first] : offsets[last] + MARGIN], offsets[first : last + 1] - offsets[first]
-                )
-                yield number, Counts(items, grouped.counts[first:last])
+                text, ends = padded(data[offsets[first] : offsets[last]]), offsets[first : last + 1] - offsets[first]
+                yield number, Counts(Strings(text, ends), grouped.counts[first:last].copy())
 
 
 @dataclass(frozen=True)

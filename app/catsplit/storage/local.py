@@ -1,5 +1,6 @@
 """The local disk."""
 
+import fcntl
 import glob
 import os
 import re
@@ -12,6 +13,7 @@ from typing import BinaryIO
 from catsplit.storage import Entry, Item, Result, Storage
 
 APPEND = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+PIPE_SIZE = 1 << 20
 
 _THREADS, _FOLDERS_AT_A_TIME = 4, 64
 
@@ -83,6 +85,13 @@ def append_to(path: str, data: memoryview) -> None:
             data = data[os.write(descriptor, data) :]
     finally:
         os.close(descriptor)
+
+
+def enlarge_pipe(descriptor: int) -> bool:
+    """With the usual 64 kB, the two ends mostly wait for each other. Returns whether it worked."""
+    with suppress(AttributeError, OSError):  # only Linux can, and up to a limit for each user
+        return bool(fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, PIPE_SIZE))
+    return False
 
 
 def file_sizes(storage: Storage, folder: str, names: Iterable[str]) -> dict[str, int]:

@@ -8,15 +8,18 @@ from functools import partial
 from typing import Any
 
 from catsplit.core.tally import Ledger, Tally
-from catsplit.engines.in_process import InProcessEngine
+from catsplit.engines.in_process import InProcessEngine, PerThread
+from catsplit.engines.processes import map_in_processes
 from catsplit.formats import Format
-from catsplit.input.pieces import Reading
-from catsplit.input.reader import Chunk
+from catsplit.input.pieces import Piece, Reading
+from catsplit.input.reader import Chunk, Segment
 from catsplit.input.sources import Source
 from catsplit.jobs.counts.counter import Counter
 from catsplit.jobs.counts.items import Items
 from catsplit.jobs.counts.ranking import Ranking, Result
 from catsplit.kernel.counting import Counts, Sum
+
+CountSegments = Callable[[Iterator[Segment], Tally], Iterator[Counts]]
 
 SHARDS = 64
 RANGE_SIZE = 2 << 20  # is sorted within the cache
@@ -29,25 +32,37 @@ def count_in_process(
     totals = ThreadTotals(engine, ranking, items, reading.format)
 
     def count(_: int, chunks: Iterator[Chunk], tally: Tally) -> None:
-        totals.add(totals.own_counter().count(chunks, tally))
+        totals.add(totals.counters.own().count(chunks, tally))
 
     with closing(engine.read(sources, reading, count, ledger)) as segments:
         deque(segments, maxlen=0)
     return totals.finish(ledger)
 
 
+def count_in_processes(
+    engine: InProcessEngine, segments: list[list[Piece]], count: CountSegments, totals: "ThreadTotals", ledger: Ledger
+) -> "ThreadTotals":
+    """Each segment is counted as a Spark task would count it."""
+    for tables, tally in map_in_processes(partial(_count_segment, count), segments, min(engine.cores, len(segments))):
+        ledger.add(tally)
+        totals.add(tables)
+    return totals.finish(ledger)
+
+
+def _count_segment(count: CountSegments, segment: Segment) -> tuple[list[Counts], Tally]:
+    tally: Tally = Tally()
+    return list(count(iter([segment]), tally)), tally
+
+
 class ThreadTotals:
     """Adds up the tables of counts that any thread gives it, until `finish`."""
 
     def __init__(self, engine: InProcessEngine, ranking: Ranking, items: Items, format: Format) -> None:
-        new_counter = partial(Counter, items, format, engine.memory // engine.cores)
-        self._engine, self._ranking, self._counters = engine, ranking, defaultdict[int, Counter](new_counter)
+        self._engine, self._ranking = engine, ranking
+        self.counters = PerThread(partial(Counter, items, format, engine.memory_per_thread))
         self._sums: dict[int, Sum] = {}
         self._locks = [threading.Lock() for _ in range(SHARDS)]
         self._shards: list[Counts] = []
-
-    def own_counter(self) -> Counter:
-        return self._counters[threading.get_ident()]
 
     def add(self, tables: Iterable[Counts]) -> None:
         for table in tables:
@@ -61,7 +76,7 @@ class ThreadTotals:
             return counter.take(tally), tally
 
         tables = []
-        for table, tally in self._each(take, [self._counters.pop(thread) for thread in list(self._counters)]):
+        for table, tally in self._each(take, self.counters.take_all()):
             tables.append(table)
             ledger.add(tally)
         if not self._sums and sum(map(len, tables)) < _FEW_ITEMS:

@@ -49,6 +49,11 @@ class Items(ABC):
         """The number of values in an item."""
         return 1
 
+    @property
+    def needs_python(self) -> bool:
+        """Whether most of the work holds the GIL."""
+        return False
+
     @abstractmethod
     def find(self, format: Format, rows: Rows) -> Iterator[Found]:
         """The items in the rows. A row that lacks them is marked as rejected."""
@@ -113,6 +118,10 @@ class Words(Items):
     @property
     def width(self) -> int:
         return self.category_width + 1
+
+    @property
+    def needs_python(self) -> bool:
+        return self.chinese or self.tokenizer is not None
 
     def find(self, format: Format, rows: Rows) -> Iterator[Found]:
         if self.key or self.tokenizer:

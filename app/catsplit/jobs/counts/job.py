@@ -1,7 +1,7 @@
 """A count as a job. Its result is a dict, a stream of lines, or a published folder."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby, islice
@@ -17,12 +17,12 @@ from catsplit.core.tally import Ledger, Tally
 from catsplit.core.text import at_least, counted, printable, shown_path
 from catsplit.engines.in_process import InProcessEngine
 from catsplit.formats.table import Table
-from catsplit.input.pieces import Reading, text_size
+from catsplit.input.pieces import Reading, divide, text_size
 from catsplit.input.reader import Reader, Segment
 from catsplit.input.sources import Source, stored_size
 from catsplit.input.survey import Survey
 from catsplit.jobs.counts.counter import Counter, FirstRejects
-from catsplit.jobs.counts.in_process import count_in_process
+from catsplit.jobs.counts.in_process import CountSegments, ThreadTotals, count_in_process, count_in_processes
 from catsplit.jobs.counts.items import Items
 from catsplit.jobs.counts.ranking import Ranking, ShardedTotals
 from catsplit.jobs.run import Job, Outcome, Run, Write, seconds_since
@@ -41,9 +41,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("catsplit.counts")
 
-CountSegments = Callable[[Iterator[Segment], Tally], Iterator[Counts]]
-
 PART_LINES = 5_000_000
+SMALLEST_TASK, _LARGEST_TASK = 4 << 20, 64 << 20  # a process takes as long to start as to cut the first
 _REJECTS_SHOWN = 3
 _QUOTED_VALUES_CHECKED = 10_000  # of each shard
 
@@ -97,6 +96,14 @@ class CountJob(Job[ShardedTotals]):
         self.limit.check_so_far(tally)
 
     def in_process(self, engine: InProcessEngine, run: Run) -> ShardedTotals:
+        if self.items.needs_python and engine.cores > 1 and stored_size(self.sources):
+            size = min(max(sum(map(text_size, self.sources)) // (4 * engine.cores), SMALLEST_TASK), _LARGEST_TASK)
+            if len(segments := list(divide(self.sources, self.reading, size))) > 1:
+                totals = ThreadTotals(engine, self.ranking, self.items, self.reading.format)
+                return count_in_processes(engine, segments, self.count_segments, totals, run.ledger)
+        return self.in_threads(engine, run)
+
+    def in_threads(self, engine: InProcessEngine, run: Run) -> ShardedTotals:
         return count_in_process(engine, self.sources, self.reading, self.items, self.ranking, run.ledger)
 
     def on_spark(self, engine: "SparkEngine", run: Run) -> ShardedTotals:

@@ -19,9 +19,9 @@ from catsplit.input.pieces import divide
 from catsplit.input.reader import Segment
 from catsplit.input.sources import STDIN
 from catsplit.jobs.counts.counter import LISTED_REJECTS, Counter, FirstRejects, shortened
-from catsplit.jobs.counts.in_process import ThreadTotals
+from catsplit.jobs.counts.in_process import CountSegments, ThreadTotals
 from catsplit.jobs.counts.items import Words
-from catsplit.jobs.counts.job import CountJob, CountSegments
+from catsplit.jobs.counts.job import CountJob
 from catsplit.jobs.counts.ranking import ShardedTotals
 from catsplit.jobs.finished import FinishedOutput, open_result
 from catsplit.jobs.run import Outcome, Run
@@ -119,12 +119,12 @@ class SplitCountJob(CountJob):
     def count_segments(self) -> CountSegments:
         return self.stored.count_all
 
-    def in_process(self, engine: InProcessEngine, run: Run) -> ShardedTotals:
+    def in_threads(self, engine: InProcessEngine, run: Run) -> ShardedTotals:
         totals = ThreadTotals(engine, self.ranking, self.items, self.reading.format)
 
         def count(segment: Segment) -> Tally:
             tally: Tally = Tally()
-            totals.add(self.stored.count(totals.own_counter(), segment, tally))
+            totals.add(self.stored.count(totals.counters.own(), segment, tally))
             return tally
 
         segments = divide(self.sources, self.reading, SEGMENT_SIZE // 4)

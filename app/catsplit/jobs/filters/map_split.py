@@ -3,9 +3,7 @@
 import io
 import logging
 import os
-import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -15,7 +13,7 @@ from catsplit.core.errors import InputError, UsageError
 from catsplit.core.rejects import RejectLimit, Rejects, by_reason
 from catsplit.core.tally import Ledger, Tally
 from catsplit.core.text import at_least
-from catsplit.engines.in_process import InProcessEngine
+from catsplit.engines.in_process import InProcessEngine, PerThread
 from catsplit.formats.hints import Hints
 from catsplit.input.pieces import DEFAULT_MAX_LINE_SIZE, Reading
 from catsplit.input.reader import Chunk
@@ -123,14 +121,14 @@ class Mapper(FilterJob[int]):
 
     def map_input(self, engine: InProcessEngine, ledger: Ledger) -> int:
         """Emit every record but the summary, and return their number."""
-        memory, serial = engine.memory // engine.cores // 2, SUMMARY
-        by_thread = defaultdict[int, Splitter](lambda: Splitter(self.rules, self.categories, Partitioner(memory)))
+        memory, serial = engine.memory_per_thread // 2, SUMMARY
+        splitters = PerThread(lambda: Splitter(self.rules, self.categories, Partitioner(memory)))
 
         def segment_size() -> int:
             return min(self.categories.worthwhile_size, memory)
 
         def split_segment(_: int, chunks: Iterator[Chunk], tally: Tally) -> list[tuple[int, int, bytes]]:
-            splitter = by_thread[threading.get_ident()]
+            splitter = splitters.own()
             for chunk in chunks:
                 if self.least_fields:
                     chunk.rows.reject(chunk.rows.field_counts < self.least_fields, FIELD_COUNT)

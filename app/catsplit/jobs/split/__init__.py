@@ -12,16 +12,19 @@ from catsplit.jobs.split.options import (
 )
 from catsplit.jobs.split.splitter import DEFAULT_MAX_CATEGORIES, REJECTED, Categories, SplitRules, Splitter
 from catsplit.jobs.split.texts import KnownTexts, Texts, fingerprint
+from catsplit.jobs.split.totals import CategoryTotals, Total
 
 __all__ = [
     "DEFAULT_MAX_CATEGORIES",
     "REJECTED",
     "Categories",
+    "CategoryTotals",
     "KnownTexts",
     "SplitOptions",
     "SplitRules",
     "Splitter",
     "Texts",
+    "Total",
     "as_texts",
     "check_not_an_id",
     "check_totals",

@@ -9,14 +9,14 @@ import resource
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, wait
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from catsplit.core.tally import Ledger, Tally
-from catsplit.engines.in_process import InProcessEngine
+from catsplit.engines.in_process import InProcessEngine, PerThread
 from catsplit.input.pieces import Reading
 from catsplit.input.reader import Chunk
 from catsplit.input.sources import Source
@@ -38,13 +38,10 @@ def split_in_process(
     staging: str,
     ledger: Ledger,
 ) -> StagedSplit:
-    categories, shards, memory = (
-        Categories(rules),
-        min(_SHARDS_PER_THREAD * engine.cores, _MOST_SHARDS),
-        engine.memory // engine.cores,
-    )
+    categories, memory = Categories(rules), engine.memory_per_thread
+    shards = min(_SHARDS_PER_THREAD * engine.cores, _MOST_SHARDS)
     writers = [sink.open(staging, categories.keys, _spare_descriptors(engine.cores) // shards) for _ in range(shards)]
-    turns, splitters = _Turns(shards), threading.local()
+    turns, splitters = _Turns(shards), PerThread(lambda: Splitter(rules, categories, sink.partitioner(memory)))
 
     def segment_size() -> int:
         return min(categories.worthwhile_size * sink.segment_scale, memory * 2 // 3)
@@ -65,13 +62,12 @@ def split_in_process(
         splitter.clear()
 
     def split_segment(number: int, chunks: Iterator[Chunk], _: Tally) -> None:
-        if not hasattr(splitters, "own"):
-            splitters.own = Splitter(rules, categories, sink.partitioner(memory))
+        splitter = splitters.own()
         for chunk in chunks:
-            splitters.own.add(chunk)
-            if splitters.own.size > memory:
-                write(number, splitters.own, is_last=False)
-        write(number, splitters.own, is_last=True)
+            splitter.add(chunk)
+            if splitter.size > memory:
+                write(number, splitter, is_last=False)
+        write(number, splitter, is_last=True)
 
     with ExitStack() as stack:
         for writer in writers:
@@ -80,6 +76,7 @@ def split_in_process(
             sources, reading, split_segment, ledger, segment_size, lambda: turns.fail(CancelledError())
         )
         deque(stack.enter_context(closing(segments)), maxlen=0)
+        splitters.take_all()  # completing the files may need their memory
         staged = _complete(engine, writers)
     rejects = _STAGED_REJECTS if ledger.total.rejected else None
     return StagedSplit(staged, rejects)
@@ -92,12 +89,7 @@ def _complete(engine: InProcessEngine, writers: list[Writer]) -> list[StagedCate
     def complete(writer: Writer) -> list[StagedCategory]:
         return list(takewhile(lambda _: not stopped.is_set(), writer.staged()))
 
-    calls = [engine.submit(partial(complete, writer)) for writer in writers]
-    try:
-        return [category for call in calls for category in call.result()]
-    finally:
-        stopped.set()
-        wait([call for call in calls if not call.cancel()])
+    return list(chain.from_iterable(engine.run_all((partial(complete, each) for each in writers), stopped.set)))
 
 
 @dataclass
@@ -110,7 +102,7 @@ class _Waiting:
 
 
 class _Turns:
-    """Gives each shard's writer to the segments in order. A thread that must wait writes for earlier segments."""
+    """Gives each shard's writer to the segments in order. A thread that must wait writes for other segments."""
 
     def __init__(self, shards: int) -> None:
         self._holders = [0] * shards  # the segment whose turn it is
@@ -123,7 +115,6 @@ class _Turns:
         """Returns once `write` has been called for every shard, on whichever threads."""
         with self._changed:
             self._waiting[segment] = _Waiting(write, is_last, set(range(len(self._holders))))
-            self._changed.notify_all()
         while (shard := self._claim(segment)) is not None:
             rows = self._waiting[self._holders[shard]]
             try:
@@ -134,7 +125,8 @@ class _Turns:
                 self._busy.remove(shard)
                 rows.shards.remove(shard)
                 self._holders[shard] += rows.is_last
-                self._changed.notify_all()
+                if self._failure or not rows.shards:
+                    self._changed.notify_all()
 
     def fail(self, error: BaseException) -> None:
         with self._changed:
@@ -147,17 +139,19 @@ class _Turns:
                 ready = [
                     (holder, shard)
                     for shard, holder in enumerate(self._holders)
-                    if holder <= segment and holder in self._waiting and shard in self._waiting[holder].shards
+                    if holder in self._waiting and shard in self._waiting[holder].shards
                     if shard not in self._busy
                 ]
                 if ready:
-                    self._busy.add(shard := max(ready)[1])
+                    self._busy.add(shard := min(ready)[1])
+                    self._changed.notify(len(ready) > 1)  # waking all for each shard would cost more than the writes
                     return shard
                 self._changed.wait()
             if self._failure:
                 self._changed.wait_for(lambda: not self._busy)  # another thread may be reading this one's rows
                 raise self._failure
             del self._waiting[segment]
+            self._changed.notify()
             return None
 
 

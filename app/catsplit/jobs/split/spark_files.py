@@ -64,7 +64,7 @@ class SinkOnSpark(ABC):
     def _parts_by_category(self, written: dict[str, WrittenFile]) -> Iterator[tuple[Keys, int, int, list[_PartTotal]]]:
         """Each category's rows, bytes and parts. The parts must add up to what the first stage sent, in order."""
         cut, left = {part.cid: part for part in self._cut.value}, len(written.keys() - {REJECTS})
-        for keys, (rows, size, crc) in self._totals.joined():
+        for keys, (rows, size, crc) in self._totals.joined().items():
             cids = self._spread.cids(keys)
             parts = [part for cid in cids for part in _parts_of(cid, cut)] if cut else [_PartTotal(cids[0], size, crc)]
             joined_crc, left = 0, left - len(parts)

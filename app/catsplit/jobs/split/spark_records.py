@@ -14,7 +14,8 @@ from catsplit.input.pieces import Reading
 from catsplit.input.reader import Reader, Segment
 from catsplit.jobs.split.splitter import REJECTED, Categories, SplitRules, Splitter
 from catsplit.jobs.split.spread import Spread
-from catsplit.kernel.blocks import add_to_totals, join_totals
+from catsplit.jobs.split.totals import CategoryTotals, Total
+from catsplit.kernel.blocks import add_to_totals
 from catsplit.kernel.memory import Ints, grown
 from catsplit.output.manifest import Keys
 from catsplit.output.names import REJECTS
@@ -61,8 +62,7 @@ def parse_and_filter(
                 yield from records(start, totals)
         if end:
             yield from records(start, totals)
-            filled = np.flatnonzero(totals[:, 0])
-            tally.details.add(_SegmentTotals(start, end, [categories.keys[each] for each in filled], totals[filled]))
+            tally.details.add(_SegmentTotals(start, end, CategoryTotals(categories.keys, totals)))
     if tally.rejected:
         tally.details.tasks_with_rejects.append(task_context().partitionId())
 
@@ -70,15 +70,11 @@ def parse_and_filter(
 class _SegmentTotals(NamedTuple):
     start: Position
     end: Position
-    keys: list[Keys]
-    totals: Ints  # for each of the keys: its rows, their bytes and the CRC-32 of those
+    totals: CategoryTotals
 
     def followed_by(self, later: "_SegmentTotals") -> "_SegmentTotals":
-        numbers = {keys: number for number, keys in enumerate(self.keys)}
-        owners = np.array([numbers.setdefault(keys, len(numbers)) for keys in later.keys], np.int32)
-        totals = grown(self.totals.copy(), len(numbers))[: len(numbers)]
-        join_totals(later.totals, owners, totals)
-        return _SegmentTotals(self.start, later.end, list(numbers), totals)
+        self.totals.add(later.totals)
+        return self._replace(end=later.end)
 
 
 @dataclass
@@ -104,12 +100,10 @@ class Totals:
 
     @property
     def least_categories(self) -> int:
-        return max((len(segment.keys) for segment in self.by_start.values()), default=0)
+        return max((len(segment.totals) for segment in self.by_start.values()), default=0)
 
-    def joined(self) -> Iterator[tuple[Keys, list[int]]]:
-        segments = [segment for _, segment in sorted(self.by_start.items())]
-        while len(segments) > 1:
-            segments = [
-                first.followed_by(second) for first, second in zip(segments[::2], segments[1::2], strict=False)
-            ] + segments[len(segments) // 2 * 2 :]
-        return zip(segments[0].keys, segments[0].totals.tolist(), strict=True) if segments else iter(())
+    def joined(self) -> dict[Keys, Total]:
+        joined = CategoryTotals()
+        for _, segment in sorted(self.by_start.items()):
+            joined.add(segment.totals)
+        return joined.by_category()

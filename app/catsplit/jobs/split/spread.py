@@ -95,7 +95,7 @@ class BottleneckWatch:
     def __call__(self, tally: Tally) -> None:
         if self._has_looked or not tally.details or tally.stored_size < self._nearly_all:
             return
-        self._has_looked, sizes = True, {keys: totals[1] for keys, totals in tally.details.joined()}
+        self._has_looked, sizes = True, {keys: total.size for keys, total in tally.details.joined().items()}
         keys, total = max(sizes, key=sizes.__getitem__, default=()), sum(sizes.values())
         if sizes.get(keys, 0) > max(1.5 * total / self._cores, SMALLEST_GIANT):
             log.warning(

@@ -5,7 +5,6 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Generator, Iterable
-from concurrent.futures import as_completed, wait
 from contextlib import closing
 from functools import partial
 
@@ -32,16 +31,7 @@ def stream_in_process(engine: InProcessEngine, plan: StreamPlan, shipped: Shippe
         run.progress.stage = printable(status[:60])
 
     def run_all(work: Iterable[Generator[TaskOutput, None, None]]) -> None:
-        running = []
-        try:
-            for outputs in work:
-                running.append(engine.submit(partial(_store, outputs, runs, staging)))
-            for task in as_completed(running):
-                task.result()
-        except BaseException:
-            supervisor.stop()
-            wait([task for task in running if not task.cancel()])  # before their files are cleared away
-            raise
+        engine.run_all((partial(_store, outputs, runs, staging) for outputs in work), supervisor.stop)
 
     with tempfile.TemporaryDirectory(dir=staging) as scratch, SpillFile.unnamed(scratch) as file:
         runs = SortedRuns(file, supervisor.check)

@@ -1,6 +1,5 @@
 """Running one script, with a thread on each of its pipes so that none can fill up and stall it."""
 
-import fcntl
 import os
 import re
 import select
@@ -11,7 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,10 +18,11 @@ from catsplit.core.errors import CatsplitError, InputError
 from catsplit.jobs.streaming.command import Command
 from catsplit.kernel.memory import LF, MARGIN, Bytes, allocate
 from catsplit.output.staged import StagedFile
+from catsplit.storage.local import PIPE_SIZE, enlarge_pipe
 
 Data = bytes | memoryview
 
-_PIPE_SIZE, _PAUSE_SECONDS = 1 << 20, 0.0005
+_PAUSE_SECONDS = 0.0005
 _COUNTER = re.compile(r"reporter:counter:\s*([^,]*),([^,]*),\s*([-+]?\d{1,19})\s*")
 _STATUS = "reporter:status:"
 _TAIL_LINES, _TAIL_WIDTH, _READ_SIZE = 20, 500, 1 << 16
@@ -199,17 +199,15 @@ class _Pipe:
     """A script moves a few kB at a time. Pausing until the pipe has more saves a thread switch for each of those."""
 
     def __init__(self, stream: Any) -> None:
-        self._stream, self._pause = stream, 0.0
-        with suppress(AttributeError, OSError):  # only Linux has it, up to a limit for each user
-            fcntl.fcntl(stream, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
-            self._pause = _PAUSE_SECONDS  # in a small pipe, it would hold the script up
+        self._stream = stream
+        self._pause = _PAUSE_SECONDS * enlarge_pipe(stream.fileno())  # in a small pipe, it would hold the script up
 
     def read_into(self, buffer: Bytes) -> int:
         """Fill the buffer, unless the output ends first. Returns the size read."""
         end = 0
         while end < len(buffer) and (size := self._stream.readinto1(buffer[end:])):
             end += size
-            if self._pause and size < _PIPE_SIZE // 4:
+            if self._pause and size < PIPE_SIZE // 4:
                 time.sleep(self._pause)
         return end
 

@@ -12,10 +12,11 @@ from catsplit.core.text import counted, printable, quoted
 from catsplit.engines import Engine
 from catsplit.input.sources import Source
 from catsplit.jobs.finished import FinishedOutput
+from catsplit.jobs.split import Total
 from catsplit.jobs.split_reader import SplitReader
 from catsplit.jobs.verify.batches import plan_batches
 from catsplit.jobs.verify.check_files import MeasuredFile, shown_files
-from catsplit.jobs.verify.totals import CategoryTotals, Total, sum_of_rejects, total_batch, total_parquet_files
+from catsplit.jobs.verify.totals import RowTotals, sum_of_rejects, total_batch, total_parquet_files
 from catsplit.output.manifest import Category, SplitManifest
 
 _READ_SIZE = 1 << 20
@@ -27,21 +28,21 @@ def compare_rows(
     """A phrase for each difference, and the number of the inputs' rows that --replace has replaced."""
     manifest, reader = split.manifest, SplitReader.of(split.manifest)
     batches, absent = plan_batches(manifest, sources, engine.locate)
-    expected, replaced = CategoryTotals(), 0
+    expected, replaced = RowTotals(), 0
     for batch in batches:
         totals = total_batch(engine, batch, reader)
         if batch.replaces:
-            replaced += expected.clear(totals.categories)
+            replaced += expected.written.clear(totals.written.by_category())
         if not batch.lists_rejects:
             totals.rejects = totals.rejects_sum = 0
         expected.add(totals)
 
     if reader.parquet:
         stored = total_parquet_files(engine, reader, manifest.categories, {n: f.source for n, f in files.items()})
-        found = stored.by_category()
+        found = stored.written.by_category()
     else:
         found = {each.path: _text_total(each, files, reader.kept.header_line) for each in manifest.categories}
-    wanted, differences = expected.by_category(), []
+    wanted, differences = expected.written.by_category(), []
     for category in manifest.categories:
         has, total = found.get(category.path, Total()), wanted.pop(category.path, Total())
         if rows := next((rows for rows in (has.rows, category.rows) if rows != total.rows), None):

@@ -4,10 +4,10 @@ import io
 import re
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from isal import isal_zlib
@@ -20,10 +20,10 @@ from catsplit.engines.in_process import SEGMENT_SIZE, InProcessEngine
 from catsplit.input.pieces import Reading, divide
 from catsplit.input.reader import Chunk, Misaligned, Reader, Segment
 from catsplit.input.sources import Source, stored_size
-from catsplit.jobs.split import REJECTED, Categories, Splitter, sink_for
+from catsplit.jobs.split import REJECTED, Categories, CategoryTotals, Splitter, Total, sink_for
 from catsplit.jobs.split_reader import SplitReader
 from catsplit.jobs.verify.batches import InputBatch
-from catsplit.kernel.blocks import Blocks, add_to_totals, join_totals
+from catsplit.kernel.blocks import Blocks, add_to_totals
 from catsplit.kernel.memory import Ints, grown
 from catsplit.kernel.rows import SKIPPED
 from catsplit.kernel.strings import Strings
@@ -34,42 +34,22 @@ from catsplit.progress import Progress
 if TYPE_CHECKING:
     from catsplit.engines.spark.engine import SparkEngine
 
-_BLOCK_SIZE = 512 << 10
+_HELD_SIZE = 32 << 20
+_SEGMENT_SIZE = 128 << 20  # each numbers its categories afresh
 _REJECT_PLACE = re.compile(rb"(?m)^[^\t\n]*\t\d+\t(?=(?:%b)\t)" % "|".join(map(re.escape, REASONS.values())).encode())
 
 
-class Total(NamedTuple):
-    rows: int = 0
-    size: int = 0
-    crc32: int = 0
+@dataclass
+class RowTotals:
+    """Of a run of consecutive rows."""
 
+    written: CategoryTotals = field(default_factory=CategoryTotals)
+    rejects: int = 0
+    rejects_sum: int = 0
 
-class CategoryTotals:
-    """For a run of consecutive rows: each category's `Total`, and the number and checksum of the rejects."""
-
-    def __init__(
-        self, categories: Sequence[Keys] = (), lines: Ints | None = None, rejects: int = 0, rejects_sum: int = 0
-    ) -> None:
-        self.categories = {keys: number for number, keys in enumerate(categories)}
-        self.lines: Ints = np.zeros((0, 3), np.int64) if lines is None else lines  # a Total for each
-        self.rejects, self.rejects_sum = rejects, rejects_sum
-
-    def add(self, later: "CategoryTotals") -> None:
-        owners = np.array(
-            [self.categories.setdefault(keys, len(self.categories)) for keys in later.categories], np.int32
-        )
-        self.lines = grown(self.lines, len(self.categories))
-        join_totals(later.lines, owners, self.lines)
+    def add(self, later: "RowTotals") -> None:
+        self.written.add(later.written)
         self.rejects, self.rejects_sum = self.rejects + later.rejects, self.rejects_sum + later.rejects_sum
-
-    def clear(self, categories: Iterable[Keys]) -> int:
-        """Set these categories' totals to zero, and return how many rows they had."""
-        numbers = [self.categories[keys] for keys in categories if keys in self.categories]
-        rows, self.lines[numbers] = int(self.lines[numbers, 0].sum()), 0
-        return rows
-
-    def by_category(self) -> dict[Keys, Total]:
-        return {keys: Total(*line) for keys, line in zip(self.categories, self.lines.tolist(), strict=False) if line[0]}
 
 
 def sum_of_rejects(lines: bytes) -> int:
@@ -77,7 +57,7 @@ def sum_of_rejects(lines: bytes) -> int:
     return sum(map(isal_zlib.crc32, _REJECT_PLACE.sub(b"", lines).split(b"\n")))
 
 
-def total_batch(engine: Engine, batch: InputBatch, reader: SplitReader) -> CategoryTotals:
+def total_batch(engine: Engine, batch: InputBatch, reader: SplitReader) -> RowTotals:
     summing = _SummingInput(batch.sources, batch.reading, reader, batch)
     try:
         return engine.execute(summing, None)
@@ -91,7 +71,7 @@ def total_batch(engine: Engine, batch: InputBatch, reader: SplitReader) -> Categ
 
 def total_parquet_files(
     engine: Engine, reader: SplitReader, categories: list[Category], files: Mapping[str, Source]
-) -> CategoryTotals:
+) -> RowTotals:
     owners = {files[name].index: category.path for category in categories for name in category.files}
     sources = [replace(files[name], is_indivisible=True) for category in categories for name in category.files]
     return engine.execute(_SummingFiles(sources, reader.reading, reader, owners), None)
@@ -104,9 +84,9 @@ class _Summing(ABC):
     reader: SplitReader
 
     @abstractmethod
-    def total(self, segment: Segment, tally: Tally) -> CategoryTotals: ...
+    def total(self, segment: Segment, tally: Tally) -> RowTotals: ...
 
-    def on_spark(self, engine: "SparkEngine", _: None) -> CategoryTotals:
+    def on_spark(self, engine: "SparkEngine", _: None) -> RowTotals:
         """One last task joins the segments' totals in input order, so the driver never holds them all."""
         from catsplit.engines.spark.job import SparkJob
 
@@ -116,7 +96,7 @@ class _Summing(ABC):
             in_order = by_position.repartitionAndSortWithinPartitions(1, len).values()
             return job.run(in_order.mapPartitions(lambda totals: [_joined(totals)]).collect)[0]
 
-    def _total_each(self, segments: Iterator[Segment], tally: Tally) -> Iterator[tuple[Position, CategoryTotals]]:
+    def _total_each(self, segments: Iterator[Segment], tally: Tally) -> Iterator[tuple[Position, RowTotals]]:
         return ((Position(each[0].source.index, each[0].start), self.total(each, tally)) for each in segments)
 
 
@@ -124,37 +104,37 @@ class _Summing(ABC):
 class _SummingInput(_Summing):
     batch: InputBatch
 
-    def in_process(self, engine: InProcessEngine, _: None) -> CategoryTotals:
+    def in_process(self, engine: InProcessEngine, _: None) -> RowTotals:
         with Progress(stored_size(self.sources)) as progress:
             ledger = Ledger([progress.watch])
-            return _joined(engine.read(self.sources, self.reading, lambda _, chunks, __: self._split(chunks), ledger))
+            totals = engine.read(
+                self.sources, self.reading, lambda _, chunks, __: self._split(chunks), ledger, lambda: _SEGMENT_SIZE
+            )
+            return _joined(totals)
 
-    def total(self, segment: Segment, tally: Tally) -> CategoryTotals:
+    def total(self, segment: Segment, tally: Tally) -> RowTotals:
         return self._split(Reader(self.reading).chunks(segment, tally))
 
-    def _split(self, chunks: Iterator[Chunk]) -> CategoryTotals:
-        rules, totals = self.batch.rules, CategoryTotals()
+    def _split(self, chunks: Iterator[Chunk]) -> RowTotals:
+        rules, totals, lines = self.batch.rules, RowTotals(), np.zeros((0, 3), np.int64)
         categories, sink = Categories(rules), sink_for(Naming(), rules.columns, self.reader.parquet)
-        splitter = Splitter(rules, categories, sink.partitioner(SEGMENT_SIZE))
+        splitter = Splitter(rules, categories, sink.partitioner(_HELD_SIZE))
         for chunk in self._up_to_ends(chunks):
             splitter.add(chunk)
-            if splitter.size > SEGMENT_SIZE:
-                self._drain(splitter, totals, len(categories.keys))
-        self._drain(splitter, totals, len(categories.keys))
-        filled = np.flatnonzero(totals.lines[:, 0])
-        return CategoryTotals(
-            [categories.keys[each] for each in filled], totals.lines[filled], totals.rejects, totals.rejects_sum
-        )
+            lines = grown(lines, len(categories.keys))
+            if splitter.size > _HELD_SIZE:
+                self._drain(splitter, totals, lines)
+        self._drain(splitter, totals, lines)
+        return replace(totals, written=CategoryTotals(categories.keys, lines))
 
-    def _drain(self, splitter: Splitter, totals: CategoryTotals, categories: int) -> None:
-        totals.lines = grown(totals.lines, categories)
-        for blocks in splitter.take(splitter.categories(), _BLOCK_SIZE):
+    def _drain(self, splitter: Splitter, totals: RowTotals, lines: Ints) -> None:
+        for blocks in splitter.take(splitter.categories()):
             if blocks.categories[0] == REJECTED:
                 for rejects in Rejects.read_all(io.BytesIO(blocks.texts.text)):
                     totals.rejects += len(rejects.lines)
                     totals.rejects_sum += sum_of_rejects(rejects.to_lines("", 1))
             else:
-                add_to_totals(self._texts(blocks), blocks.rows, blocks.categories, totals.lines)
+                add_to_totals(self._texts(blocks), blocks.rows, blocks.categories, lines)
         splitter.clear()
 
     def _texts(self, blocks: Blocks) -> Strings:
@@ -181,17 +161,17 @@ class _SummingInput(_Summing):
 class _SummingFiles(_Summing):
     owners: dict[int, Keys]  # the category of each source
 
-    def in_process(self, engine: InProcessEngine, _: None) -> CategoryTotals:
+    def in_process(self, engine: InProcessEngine, _: None) -> RowTotals:
         segments = divide(self.sources, self.reading, SEGMENT_SIZE)
         return _joined(engine.in_order(partial(self.total, segment, Tally()) for segment in segments))
 
-    def total(self, segment: Segment, tally: Tally) -> CategoryTotals:
+    def total(self, segment: Segment, tally: Tally) -> RowTotals:
         totals = defaultdict[Keys, Total](Total)
         for piece in segment:
             for batch in self.reader.read_batches(piece, tally):
                 text, (rows, size, crc) = _as_lines(batch).text, totals[keys := self.owners[piece.source.index]]
                 totals[keys] = Total(rows + len(batch), size + len(text), isal_zlib.crc32(text, crc))
-        return CategoryTotals(list(totals), np.array(list(totals.values()), np.int64).reshape(-1, 3))
+        return RowTotals(CategoryTotals(list(totals), np.array(list(totals.values()), np.int64).reshape(-1, 3)))
 
 
 def _as_lines(batch: Any) -> Strings:
@@ -203,8 +183,8 @@ def _as_lines(batch: Any) -> Strings:
     )
 
 
-def _joined(in_order: Iterable[CategoryTotals]) -> CategoryTotals:
-    joined = CategoryTotals()
+def _joined(in_order: Iterable[RowTotals]) -> RowTotals:
+    joined = RowTotals()
     for totals in in_order:
         joined.add(totals)
     return joined
