@@ -13,7 +13,6 @@ from collections import Counter
 import pytest
 import rjieba
 
-import catsplit
 from catsplit import InputError, OutputRefused, TooManyRejects, UsageError, count, split, wordcount
 from catsplit.input import pieces
 from catsplit.jobs.counts import counter, in_process, job, on_spark
@@ -63,7 +62,7 @@ def test_worker_processes_count_as_one_thread_does(option, put, out, tmp_path, m
     monkeypatch.setattr(job, "SMALLEST_TASK", 5000)
     rows = "".join(f"{number % 3}\t西湖龙井绿茶 tea{number % 7}\n" for number in range(2000)).encode()
     dump = put("in.tsv", rows + b"1\tbad\xff\n" + rows)
-    catsplit.split(dump, out)
+    split(dump, out)
     for source, by_category in ((dump, False), (out, True)):
         results = []
         for threads in (1, 2):
