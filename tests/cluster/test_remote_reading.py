@@ -94,7 +94,7 @@ def test_a_damaged_archive_fails_the_run(on_hdfs, suffix, harm):
 def test_globs(on_each):
     for number, name in enumerate(["a.tsv", "x/b.tsv", "x/y/c.tsv", "x/y/d.log", ".trash/e.tsv"]):
         on_each.put(name, dump(20, seed=number))
-    assert on_each.both("**/*.tsv", "*/b.ts?")["rows"]["read"] == 80
+    assert on_each.both("**/*.tsv", "*/b.ts?")["rows"]["read"] == 60  # both lead to x/b.tsv
 
 
 def test_paths_without_a_scheme_follow_the_default(on_hdfs):
