@@ -1,10 +1,12 @@
 """`--format parquet`: values, types, parts and batches, on both engines."""
 
 import csv
+import errno
 import io
 import json
 import random
 import runpy
+import threading
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -212,6 +214,25 @@ def test_row_groups_are_full_however_the_rows_arrive(put, out, monkeypatch):
     assert tables_of(out)["3"] == [
         {"field2": str(file), "field3": f"{n:060}"} for file in range(4) for n in range(3, 100_000, 40)
     ]
+
+
+def test_a_failure_does_not_wait_for_a_giant_category(put, out, monkeypatch):
+    stopped, unpacked, unpack = threading.Event(), [], parquet_sink.unpack
+    stop = parquet_sink.ParquetWriter.stop
+
+    def unpack_or_fail(packed, columns):
+        batch = unpack(packed, columns)
+        if len(batch) == 1:
+            raise OSError(errno.EIO, "Input/output error")
+        stopped.wait(30)
+        unpacked.append(len(batch))
+        return batch
+
+    monkeypatch.setattr(parquet_sink, "unpack", unpack_or_fail)
+    monkeypatch.setattr(parquet_sink.ParquetWriter, "stop", lambda writer: (stop(writer), stopped.set()))
+    with pytest.raises(OSError, match="Input/output"):
+        split(put("in.tsv", "small\t1\tx\n" + f"giant\t2\t{'x' * 60}\n" * 200_000), out, threads=2)
+    assert sum(unpacked) < 100_000 and not out.exists()
 
 
 def test_later_batches_keep_the_columns(engine, put, out):

@@ -1,10 +1,11 @@
-"""A split's Parquet files. Rows wait in a spill file until they fill a row group or the input ends, so that row groups
-are large however many categories there are."""
+"""A split's Parquet files. Rows wait in a spill file until their file is complete, so that row groups are large
+however many categories there are."""
 
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, suppress
+from concurrent.futures import CancelledError
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,7 +19,6 @@ from catsplit.formats.table import Table
 from catsplit.kernel.blocks import Blocks, Partitioner
 from catsplit.kernel.memory import Ints
 from catsplit.kernel.rows import Rows
-from catsplit.kernel.strings import Strings
 from catsplit.output.manifest import Keys, ParquetColumn
 from catsplit.output.names import Naming
 from catsplit.output.parquet_values import check_not_ragged, pack, packed_row_ends, schema_of, unpack
@@ -30,7 +30,6 @@ from catsplit.storage.spill import SpillFile
 ROW_GROUP_SIZE = 32 << 20  # before compression
 
 _FOOTER_PER_COLUMN = 512
-_MOST_BEGUN = 2  # files that a writer fills while the input is still being read; each holds some megabytes
 _UNPACKED_AT_ONCE = 512 << 10  # stays in the cache
 _SMALL_FILE = 256 << 10
 _DICTIONARY_SAMPLE = 256
@@ -46,7 +45,6 @@ class ParquetSink:
     is_selection: bool = False  # so rows need not all have the same fields
     max_size: int | None = None
     header = b""
-    segment_scale = 4  # the other threads need rows to parse while one encodes a row group
 
     @property
     def part_size(self) -> int | None:
@@ -80,112 +78,80 @@ class _PackingPartitioner(Partitioner):
         super().add(pack(format, rows, self._sink.columns), categories, count, _ONLY_FIELD)
 
 
-class _Part:
-    """One file."""
-
+class _Category:
     def __init__(self) -> None:
         self.extents = array("q")  # the offset and size of each block that waits in the spill file
-        self.waiting = self.text_size = self.rows = 0
-        self.file: _Encoder | None = None
-        self.staged: StagedFile | None = None
+        self.files: list[StagedFile] = []
+        self.rows = self.size = 0  # of those files
 
 
 class ParquetWriter:
     def __init__(self, sink: ParquetSink, staging: str, keys: Sequence[Keys]) -> None:
         self._sink, self._staging, self._keys, self._cutter = sink, staging, keys, PartCutter(sink)
-        self._parts: dict[int, list[_Part]] = defaultdict(list)
-        self._begun: set[int] = set()  # the categories whose last part has row groups already
-        self._cleanup = ExitStack()
+        self._categories: dict[int, _Category] = defaultdict(_Category)
+        self._cleanup, self._is_stopped = ExitStack(), False
         self._spill = self._cleanup.enter_context(SpillFile.unnamed(staging))
 
     def write(self, blocks: Blocks) -> None:
         offset = self._spill.append(blocks.texts.text).offset
-        for category, _, block in blocks.each():
-            parts = self._parts[category]
-            for opens_part, piece in self._cutter.cut(category, block):
-                if opens_part:
-                    if parts:
-                        self._complete(category)
-                    parts.append(_Part())
-                part, size = parts[-1], len(piece)
-                part.extents.extend((offset, size))
-                part.waiting, offset = part.waiting + size, offset + size
-                if part.waiting >= ROW_GROUP_SIZE and (category in self._begun or len(self._begun) < _MOST_BEGUN):
-                    self._begun.add(category)
-                    self._write_waiting(category)
+        for number, _, block in blocks.each():
+            category = self._categories[number]
+            for opens_part, piece in self._cutter.cut(number, block):
+                if opens_part and category.extents:
+                    self._write_file(category, self._keys[number])
+                category.extents.extend((offset, len(piece)))
+                offset += len(piece)
 
     def staged(self) -> Iterator[StagedCategory]:
-        for category, parts in self._parts.items():
-            self._complete(category)
-            rows, size = sum(part.rows for part in parts), sum(part.text_size for part in parts)
-            yield StagedCategory(self._keys[category], rows, size, [part.staged for part in parts if part.staged])
-        self._cleanup.close()  # freeing a large file takes a while, and here other threads do the same
+        for number, category in self._categories.items():
+            self._write_file(category, self._keys[number])
+            yield StagedCategory(self._keys[number], category.rows, category.size, category.files)
+        self.close()  # freeing a large file takes a while, and here other threads do the same
+
+    def stop(self) -> None:
+        self._is_stopped = True
 
     def close(self) -> None:
-        for parts in self._parts.values():
-            if parts[-1].file:
-                with suppress(pa.ArrowException, OSError):  # the run has failed already
-                    parts[-1].file.close()
         self._cleanup.close()
 
-    def _write_waiting(self, category: int) -> "_Encoder":
-        part = self._parts[category][-1]
-        batches, filled = [], 0
-        for packed in self._read_back(part.extents):
-            batches.append(unpack(packed, self._sink.columns))
-            filled, part.waiting = filled + len(packed.text), part.waiting - len(packed.text)
-            if filled >= ROW_GROUP_SIZE or not part.waiting:
-                if not part.file:
-                    keys, number = self._keys[category], len(self._parts[category]) - 1
-                    path = staged_path(self._sink.naming, keys, number)
-                    create_parts(self._staging, [path], not number)
-                    part.file = _Encoder(self._staging, path, batches[0], is_small=filled < _SMALL_FILE)
-                table = pa.Table.from_batches(batches)
-                part.file.writer.write_table(table, len(table))
-                batches, filled, part.text_size = [], 0, part.text_size + filled
-        part.extents = array("q")
-        assert part.file
-        return part.file
+    def _write_file(self, category: _Category, keys: Keys) -> None:
+        """Of the rows that wait. A small file is made in memory, since each system call waits for the GIL."""
+        path = staged_path(self._sink.naming, keys, len(category.files))
+        create_parts(self._staging, [path], not category.files)
+        extents, category.extents = category.extents, array("q")
+        target, text_size = f"{self._staging}/{path}", sum(extents[1::2])
+        is_small, footers = text_size < _SMALL_FILE, list[pq.FileMetaData]()
+        groups = self._row_groups(extents)
+        group = next(groups)
+        options = {"store_schema": False, "metadata_collector": footers, **_encodings(group[0], is_small)}
+        with (
+            pa.BufferOutputStream() if is_small else pa.OSFile(target, "wb") as stream,
+            pq.ParquetWriter(stream, self._sink.schema, **options) as writer,
+        ):
+            while group:
+                writer.write_table(pa.Table.from_batches(group), sum(map(len, group)))
+                group.clear()
+                group = next(groups, [])
+        if is_small:
+            append_to(target, data := memoryview(stream.getvalue()))
+            size, crc = len(data), isal_zlib.crc32(data)
+        else:
+            size, crc = measure_file(LOCAL, target, "parquet")
+        category.files.append(StagedFile(path, size, text_size, crc, "parquet"))
+        category.rows, category.size = category.rows + footers[0].num_rows, category.size + text_size
 
-    def _complete(self, category: int) -> None:
-        part, file = self._parts[category][-1], self._write_waiting(category)
-        size, crc = file.close()
-        part.rows, part.file = file.footers[0].num_rows, None
-        part.staged = StagedFile(file.path, size, part.text_size, crc, "parquet")
-        self._begun.discard(category)
-
-    def _read_back(self, extents: "array[int]") -> Iterator[Strings]:
-        pairs, first, filled = np.frombuffer(extents, np.int64).reshape(-1, 2), 0, 0
+    def _row_groups(self, extents: "array[int]") -> Iterator[list[pa.RecordBatch]]:
+        pairs, group = np.frombuffer(extents, np.int64).reshape(-1, 2), []
+        first = unread = filled = 0
         for end, size in enumerate(extents[1::2], 1):
-            if (filled := filled + size) >= _UNPACKED_AT_ONCE or end == len(pairs):
-                yield self._spill.read_all(pairs[first:end])
-                first, filled = end, 0
-
-
-class _Encoder:
-    """pyarrow's writer for one file. A small one is made in memory, since each system call waits for the GIL."""
-
-    def __init__(self, staging: str, path: str, first: pa.RecordBatch, is_small: bool) -> None:
-        self.path, self._target, self._is_small = path, f"{staging}/{path}", is_small
-        self._stream = pa.BufferOutputStream() if is_small else pa.OSFile(self._target, "wb")
-        self.footers: list[pq.FileMetaData] = []
-        self.writer = pq.ParquetWriter(
-            self._stream,
-            first.schema,
-            store_schema=False,
-            metadata_collector=self.footers,
-            **_encodings(first, is_small),
-        )
-
-    def close(self) -> tuple[int, int]:
-        """Returns the file's size and CRC."""
-        with self._stream:
-            self.writer.close()
-        if not self._is_small:
-            return measure_file(LOCAL, self._target, "parquet")
-        data = self._stream.getvalue()
-        append_to(self._target, memoryview(data))
-        return len(data), isal_zlib.crc32(data)
+            if (unread := unread + size) >= _UNPACKED_AT_ONCE or end == len(pairs):
+                if self._is_stopped:
+                    raise CancelledError
+                group.append(unpack(self._spill.read_all(pairs[first:end]), self._sink.columns))
+                first, unread, filled = end, 0, filled + unread
+                if filled >= ROW_GROUP_SIZE or end == len(pairs):
+                    yield group
+                    group, filled = [], 0
 
 
 def _encodings(first: pa.RecordBatch, is_small: bool) -> dict[str, list[str] | bool]:

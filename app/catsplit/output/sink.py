@@ -25,6 +25,9 @@ class Writer(Protocol):
     def staged(self) -> Iterator[StagedCategory]:
         """Completes each category's files, after the last block."""
 
+    def stop(self) -> None:
+        """Called from another thread when the run has failed, so that a long call ends early."""
+
     def close(self) -> None: ...
 
 
@@ -41,10 +44,6 @@ class Sink(Protocol):
     @property
     def part_size(self) -> int | None:
         """How many bytes of blocks a file takes, if there is a cap."""
-
-    @property
-    def segment_scale(self) -> int:
-        """How many times the usual amount of rows a thread should gather before it writes."""
 
     def partitioner(self, expected_size: int) -> Partitioner:
         """It turns the input's rows into this sink's blocks, in which each row ends in LF."""

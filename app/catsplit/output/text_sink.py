@@ -27,7 +27,6 @@ class TextSink:
     syntax: Syntax
     header: bytes = b""
     max_size: int | None = None  # of a part, with its header and before compression
-    segment_scale = 1
 
     @property
     def part_size(self) -> int | None:
@@ -94,6 +93,9 @@ class TextWriter:
             ]
             size = sum(totals[file][1] for file in parts) - len(parts) * len(self._sink.header)
             yield StagedCategory(self._keys[category], sum(totals[file][0] for file in parts), size, files)
+
+    def stop(self) -> None:
+        """No call takes long."""
 
     def _create(self, categories: list[int]) -> None:
         """Start the first part of each, or the next part of one."""

@@ -13,7 +13,7 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, takewhile
+from itertools import chain
 
 from catsplit.core.tally import Ledger, Tally
 from catsplit.engines.in_process import InProcessEngine, PerThread
@@ -21,7 +21,7 @@ from catsplit.input.pieces import Reading
 from catsplit.input.reader import Chunk
 from catsplit.input.sources import Source
 from catsplit.jobs.split.splitter import REJECTED, Categories, SplitRules, Splitter
-from catsplit.output.sink import Sink, Writer
+from catsplit.output.sink import Sink
 from catsplit.output.staged import StagedCategory, StagedSplit
 
 _SHARDS_PER_THREAD, _MOST_SHARDS = 4, 32  # each shard costs a segment some Python, which runs on one thread
@@ -41,10 +41,11 @@ def split_in_process(
     categories, memory = Categories(rules), engine.memory_per_thread
     shards = min(_SHARDS_PER_THREAD * engine.cores, _MOST_SHARDS)
     writers = [sink.open(staging, categories.keys, _spare_descriptors(engine.cores) // shards) for _ in range(shards)]
+    loads = [0] * shards  # the bytes that each writer has been given
     turns, splitters = _Turns(shards), PerThread(lambda: Splitter(rules, categories, sink.partitioner(memory)))
 
     def segment_size() -> int:
-        return min(categories.worthwhile_size * sink.segment_scale, memory * 2 // 3)
+        return min(categories.worthwhile_size, memory * 2 // 3)
 
     def write(number: int, splitter: Splitter, is_last: bool) -> None:
         held = splitter.categories()
@@ -54,6 +55,7 @@ def split_in_process(
             for blocks in splitter.take(held[own_shards == shard]):
                 if blocks.categories[0] != REJECTED:
                     writers[shard].write(blocks)
+                    loads[shard] += len(blocks.texts.text)
                 else:
                     with open(f"{staging}/{_STAGED_REJECTS}", "ab") as file:
                         file.write(blocks.texts.text)
@@ -69,27 +71,24 @@ def split_in_process(
                 write(number, splitter, is_last=False)
         write(number, splitter, is_last=True)
 
+    def complete(shard: int) -> list[StagedCategory]:
+        return list(writers[shard].staged())
+
+    def stop() -> None:
+        turns.fail(CancelledError())
+        for writer in writers:
+            writer.stop()
+
     with ExitStack() as stack:
         for writer in writers:
             stack.enter_context(closing(writer))
-        segments = engine.read(
-            sources, reading, split_segment, ledger, segment_size, lambda: turns.fail(CancelledError())
-        )
+        segments = engine.read(sources, reading, split_segment, ledger, segment_size, stop)
         deque(stack.enter_context(closing(segments)), maxlen=0)
         splitters.take_all()  # completing the files may need their memory
-        staged = _complete(engine, writers)
-    rejects = _STAGED_REJECTS if ledger.total.rejected else None
-    return StagedSplit(staged, rejects)
-
-
-def _complete(engine: InProcessEngine, writers: list[Writer]) -> list[StagedCategory]:
-    """On all threads, since a writer may have left most of its work until now."""
-    stopped = threading.Event()
-
-    def complete(writer: Writer) -> list[StagedCategory]:
-        return list(takewhile(lambda _: not stopped.is_set(), writer.staged()))
-
-    return list(chain.from_iterable(engine.run_all((partial(complete, each) for each in writers), stopped.set)))
+        # A writer may have left most of its work until now. The longest starts first, and the others run beside it.
+        longest_first = sorted(range(shards), key=loads.__getitem__, reverse=True)
+        staged = engine.run_all([partial(complete, shard) for shard in longest_first], stop)
+    return StagedSplit(list(chain.from_iterable(staged)), _STAGED_REJECTS if ledger.total.rejected else None)
 
 
 @dataclass
