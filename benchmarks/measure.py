@@ -23,6 +23,7 @@ SPARK_SUBMIT = [str(Path(sys.executable).with_name("spark-submit"))]
 ENVIRONMENT = os.environ | {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "SPARK_LOCAL_IP": "127.0.0.1",
+    "PYTHONDONTWRITEBYTECODE": "",  # an installed package has its bytecode, as the peers do
 }
 _LONG_RUN = 15  # seconds; such a run is not repeated
 
