@@ -50,22 +50,26 @@ def find_header(sample: Sample, fields: int, keys: Sequence[KeyOption], is_certa
     Titles, notes and group headings may stand above it. Spreadsheets pad those to the table's width with empty fields.
     So it is the first full-width row, the first that is mostly or wholly filled, or a row one field short just above.
     """
+    named = next((key for key in keys if key.is_named), None)
+    key = 0 if named else next((int(key.field) - 1 for key in keys if 0 < int(key.field) <= fields), 0)
+    first = None if named or is_certain else sample.first_row(fields)
+    if first and all(first.values) and not (is_rule(first) or _could_be_header(first.values, key)):
+        return None  # the one candidate; this spares decoding a sample from each of thousands of files
+
     full = [row for row in sample.with_count(fields) if not is_rule(row)]
     filled = [row for row in full if 2 * sum(map(bool, row.values)) > fields]
     above = [row for row in takewhile(lambda row: row not in full[:1], sample.rows) if not is_rule(row)]
     short = _short_header(above[-1], full) if above and full else None
     candidates = [*map(Header, (*full[:1], *filled[:1], *_below_notes(full))), *filter(None, [short])]
 
-    if named := next((key for key in keys if key.is_named), None):
+    if named:
         later = (row for row in filled[1:_NAMES_WITHIN] if _could_be_names(row.values, 0))
         others = map(Header, chain(later, above[:_NAMES_WITHIN]))
         return next((header for header in chain(candidates, others) if named.is_among(header.names)), None)
 
-    key = next((int(key.field) - 1 for key in keys if 0 < int(key.field) <= fields), 0)
     for header in candidates:
         is_title = header is short and fields < 3 and not is_certain
-        is_numbering = header.names == list(map(str, range(fields)))  # as pandas writes columns that have no names
-        if is_title or not (is_numbering or _could_be_names(header.names, key)):
+        if is_title or not _could_be_header(header.names, key):
             continue
         # Files that were joined with `cat` repeat their header, perhaps in another order.
         names = sorted(header.names)
@@ -73,7 +77,7 @@ def find_header(sample: Sample, fields: int, keys: Sequence[KeyOption], is_certa
         if header.names[key] and any(row[key] == header.names[key] for row in below):
             continue
         columns = [pair for pair in zip(header.names, zip(*below, strict=True), strict=False) if pair[0]]
-        if not is_numbering and _reads_as_names(header.names, columns, key):
+        if not _is_numbering(header.names) and _reads_as_names(header.names, columns, key):
             return header
         if math.prod(_chance_of(*pair) for pair in columns) < _CHANCE:
             return header._replace(is_doubtful=not is_certain)
@@ -121,6 +125,15 @@ def _reads_as_names(names: list[str], columns: list[tuple[str, tuple[str, ...]]]
     if _COLUMN_NAME.fullmatch(names[key]) and any(map(_YEAR.fullmatch, names)):
         return True
     return any(not _YEAR.fullmatch(name) and _holds_numbers(column[:_ROWS_COMPARED]) for name, column in columns)
+
+
+def _could_be_header(names: list[str], key: int) -> bool:
+    return _is_numbering(names) or _could_be_names(names, key)
+
+
+def _is_numbering(names: list[str]) -> bool:
+    """As pandas writes columns that have no names."""
+    return names == list(map(str, range(len(names))))
 
 
 def _could_be_names(names: list[str], key: int) -> bool:

@@ -50,7 +50,14 @@ class Sample:
 
     @cached_property
     def rows(self) -> list[SampledRow]:
-        fields, index = self.index.all_fields(), self.index
+        return self._decode(self.index)
+
+    def first_row(self, fields: int) -> SampledRow | None:
+        """If it stands at the very start, and has that many fields."""
+        return self._decode(self.index.head(1))[0] if fields in self._counts[:1] else None
+
+    def _decode(self, index: Rows) -> list[SampledRow]:
+        fields = index.all_fields()
         spellings, values = fields.to_list(), self.table.decode(fields)
         each = zip(index.starts.tolist(), pairwise(index.first_fields.tolist()), index.status.tolist(), strict=False)
         return [SampledRow(at, spellings[a:b], values[a:b]) for at, (a, b), status in each if status != SKIPPED]

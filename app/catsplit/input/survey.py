@@ -209,6 +209,6 @@ def _misfit(source: Source, head: Excerpt, format: Format, hints: Hints, known: 
     if header:
         return f"it has a header, {quoted(format.delimiter.join(header.row.spellings))}"
     is_plain = hints.quoting is None and not format.quoting and format.delimiter not in CSV_DELIMITERS
-    if is_plain and all(row.is_quoted(0) for row in sample.rows):
+    if is_plain and b'"' in head.text and all(row.is_quoted(0) for row in sample.rows):
         return "only one of them has quoted fields"
     return None
