@@ -12,4 +12,5 @@ fi
 if [ "${1:-}" = --spark ]; then
     PYTHONPATH=tests exec "$python" -m cluster.older_spark "${@:2}"
 fi
-exec "$python" -m pytest "$@"
+# Each worker starts its own Spark, so a few are enough.
+exec "$python" -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile "$@"
