@@ -5,13 +5,14 @@ import sys
 import time
 import zlib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pyspark
 import pytest
 
 from catsplit.core.errors import CatsplitError, InputError, UsageError
 from catsplit.core.tally import Ledger
-from catsplit.engines.spark import internals
+from catsplit.engines.spark import internals, launch
 from catsplit.engines.spark.job import SparkJob
 from catsplit.engines.spark.launch import check_spark_version
 from catsplit.engines.spark.session import QUICK_CLOSE, has_default_close, open_session, session_with
@@ -78,6 +79,16 @@ def test_one_close_setting_of_the_sites_keeps_both_of_ours_out(spark, name):
     for other in QUICK_CLOSE.keys() - {name}:
         conf.unset(other)
     assert not has_default_close(conf)
+
+
+def test_spark_3_is_refused_on_a_python_whose_functions_it_cannot_pickle(monkeypatch):
+    monkeypatch.setattr(launch, "sys", SimpleNamespace(version_info=(3, 11, 9)))
+    launch.check_python_version("3.5.1")
+    launch.sys.version_info = (3, 14, 0)
+    launch.check_python_version("4.0.0")
+    monkeypatch.setattr(pyspark, "__version__", "3.5.1")
+    with pytest.raises(UsageError, match=r"3\.5\.1 does not run on Python 3\.14"), open_session("test", None, "local"):
+        pass
 
 
 def test_other_versions_are_refused(spark, monkeypatch):

@@ -1,6 +1,6 @@
 # Adds each night's new dumps to one split on S3. For the Kubeflow Spark Operator.
 #
-# The image is a Spark 3.5 or 4 image with Python 3.11 or later and the hadoop-aws jars. In it, a checkout stands at
+# The image has Spark 4 on Python 3.14, or 3.5 on 3.11, and the hadoop-aws jars. In it, a checkout stands at
 # /opt/catsplit and has been installed with `pip install /opt/catsplit`, so no archive is needed.
 apiVersion: sparkoperator.k8s.io/v1beta2
 kind: ScheduledSparkApplication

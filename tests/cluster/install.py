@@ -6,11 +6,11 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parents[2]
 COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 POSTGRESQL_VERSION = "18"
 SEAWEEDFS_VERSION = "4.18"
@@ -55,16 +55,13 @@ def java_home(version: str) -> Path:
     return program.resolve().parent.parent
 
 
-def python_with_spark(version: str) -> Path:
-    """A Python with this one's packages, but for another pyspark."""
-
-    def command(target: Path) -> list[str]:
-        subprocess.run([sys.executable, "-m", "venv", "--without-pip", target], check=True)
-        packages = Path(sysconfig.get_path("purelib", vars={"base": str(target)}))
-        (packages / "others.pth").write_text(sysconfig.get_path("purelib"))
-        return [str(target / "bin/python"), "-m", "pip", "install", "-q", "--ignore-installed", f"pyspark=={version}"]
-
-    return _installed(f"pyspark-{version}-{_digest(sys.prefix, sys.version)}", command) / "bin" / "python"
+def python_with_spark(python_version: str, spark_version: str) -> Path:
+    """The tests' environment on another Python, with another pyspark."""
+    python = _from_conda("python", python_version) / "bin" / "python"
+    script = 'python=$(CATSPLIT_VENV="$0" "$1" "$2" test) && "$python" -m pip install -q "$3"'
+    arguments = [str(python), str(ROOT / "scripts/environment.py"), f"pyspark=={spark_version}"]
+    name = f"pyspark-{spark_version}-{_digest(python_version, (ROOT / 'requirements.lock').read_text())}"
+    return _installed(name, lambda target: ["sh", "-ec", script, str(target), *arguments]) / "bin" / "python"
 
 
 def bare_python() -> Path:

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from .hadoop import LIGHT_JVM
+from .install import ROOT
 from .processes import LOOPBACK, run
 
 LOOPBACK_ENV = {"SPARK_LOCAL_IP": LOOPBACK, "SPARK_LOCAL_HOSTNAME": LOOPBACK, "AWS_EC2_METADATA_DISABLED": "true"}
 SMALL_EXECUTORS = {"spark.executor.cores": "1", "spark.executor.memory": "1g"}
 QUICK_START = {f"spark.{side}.extraJavaOptions": " ".join(LIGHT_JVM) for side in ("driver", "executor")}
-ROOT = Path(__file__).resolve().parents[2]
 
 
 class Component(Protocol):

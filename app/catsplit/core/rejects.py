@@ -60,7 +60,7 @@ class Rejects(NamedTuple):
     def to_bytes(self) -> bytes:
         """Ends in LF, so that it can travel as a block."""
         head = _RECORD_HEAD.pack(*self.position, len(self.lines), len(self.rows.text))
-        return b"".join([head, self.lines.astype("<i8"), self.rows.offsets, self.status, self.rows.text, b"\n"])  # type: ignore[list-item]
+        return b"".join([head, self.lines.astype("<i8"), self.rows.offsets, self.status, self.rows.text, b"\n"])
 
     @classmethod
     def read_all(cls, file: IO[bytes]) -> Iterator["Rejects"]:

@@ -42,6 +42,15 @@ def check_spark_version(python_version: str, jvm_version: str | None = None) -> 
         )
 
 
+def check_python_version(spark_version: str) -> None:
+    """Spark 3.5's cloudpickle overflows the stack on Python 3.14, in any job."""
+    if _minor_version(spark_version) < (4, 0) and sys.version_info >= (3, 14):
+        raise UsageError(
+            f"Spark {spark_version} does not run on Python 3.14 or later. Use Spark 4, or Python 3.11.\n"
+            "For ./spark-submit.sh, first run: python3.11 -m venv --clear .venv"
+        )
+
+
 def _minor_version(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)[:2]))
 

@@ -54,6 +54,7 @@ def open_session(
     """Only a session that is started here is stopped here."""
     if given is not None and not internals.is_classic(given):
         raise UsageError("catsplit needs a classic SparkSession: Spark Connect has no RDDs.")
+    launch.check_python_version(pyspark.__version__)
     if not is_submitted() and not internals.has_jvm():
         _launch_jvm(master)
     launch.check_spark_version(pyspark.__version__, internals.jvm_spark_version())
