@@ -46,9 +46,7 @@ def test_links_lead_somewhere():
                 assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings], page.name
 
 
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="an older argparse lays out its help differently")
 def test_the_option_reference_is_current():
-    def words(text):  # versions of argparse differ in where they repeat a value's name
-        return re.sub(r"(-\w) [A-Z.]+\S*, --", r"\1, --", text).split()
-
     written = run([sys.executable, ROOT / "scripts/write_options.py"]).stdout.decode()
-    assert words(written) == words((ROOT / "docs/options.md").read_text())
+    assert written == (ROOT / "docs/options.md").read_text()

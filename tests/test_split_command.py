@@ -37,7 +37,8 @@ def test_bare_spark_submit_from_another_folder_in_an_ascii_locale(put, out, tmp_
     assert categories_of(out) == plain_split(path.read_bytes()).categories
     assert (out / "女装.txt").exists() and sorted(tmp_path.iterdir()) == [path, out]
     assert done.stdout == b"" and "Running on Spark" in done.log
-    assert all(" catsplit." in line or "incubator" in line for line in done.log.splitlines())
+    from_the_jvm = ("WARNING: Using incubator", "WARNING: package sun.security.action")  # about Spark's own flags
+    assert all(" catsplit." in line or line.startswith(from_the_jvm) for line in done.log.splitlines())
 
 
 def test_spark_gives_a_tasks_error_in_a_line_and_leaves_nothing(put, out, tmp_path):
