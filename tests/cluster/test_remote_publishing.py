@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 from py4j.clientserver import ClientServerConnection
+from py4j.protocol import MEMORY_COMMAND_NAME
 
 import catsplit
 from catsplit import CatsplitError, OutputRefused, TooManyRejects, UsageError
@@ -160,7 +161,9 @@ def test_a_category_costs_two_calls_to_the_jvm(on_hdfs, monkeypatch):
         return next(calls) - before
 
     def send_counted(connection, command):
-        next(calls)
+        # py4j releases objects, even earlier tests', from its own thread whenever garbage is collected.
+        if not command.startswith(MEMORY_COMMAND_NAME):
+            next(calls)
         return send(connection, command)
 
     send, calls = ClientServerConnection.send_command, itertools.count()
