@@ -15,10 +15,11 @@ from unittest.mock import patch
 import pytest
 
 from catsplit.engines.spark.session import open_session
+from commands import ROOT
 
 from .hdfs import USER, Hdfs, start_hdfs
 from .processes import run
-from .spark import ROOT, submit_options
+from .spark import submit_options
 from .standalone import Standalone, start_standalone
 from .streaming import run_streaming
 from .twin import Twin

@@ -8,8 +8,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+from commands import ROOT
+
 from .hadoop import LIGHT_JVM
-from .install import ROOT
 from .processes import LOOPBACK, run
 
 LOOPBACK_ENV = {"SPARK_LOCAL_IP": LOOPBACK, "SPARK_LOCAL_HOSTNAME": LOOPBACK, "AWS_EC2_METADATA_DISABLED": "true"}

@@ -7,7 +7,9 @@ from types import SimpleNamespace
 
 import pyspark
 
-from .spark import ROOT, submit
+from commands import ROOT
+
+from .spark import submit
 from .twin import Twin, check_every_job, dump, essence, local_tree, put_for_every_job
 
 JAVA = {"JAVA_HOME": home} if (home := os.environ.get("CATSPLIT_TEST_JAVA")) else {}

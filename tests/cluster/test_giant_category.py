@@ -11,7 +11,9 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
-from .spark import ROOT, submit
+from commands import ROOT
+
+from .spark import submit
 
 ROWS, TASKS = 400_000, 8
 OWN_PYTHON = SimpleNamespace(conf={}, env={"PYSPARK_PYTHON": sys.executable})

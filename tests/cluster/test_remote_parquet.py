@@ -10,8 +10,9 @@ import pytest
 
 from catsplit import InputError
 from catsplit.engines.spark.storage import HadoopStorage
+from commands import ROOT
 
-from .spark import ROOT, submit
+from .spark import submit
 from .test_every_spark import CLIENT
 from .twin import ODD_KEYS, Twin, dump, essence, local_tree
 

@@ -4,8 +4,10 @@ import sys
 import uuid
 from pathlib import Path
 
+from commands import ROOT
+
 from .processes import run
-from .spark import QUICK_START, ROOT, home, submit, submit_env, submit_options
+from .spark import QUICK_START, home, submit, submit_env, submit_options
 from .twin import ODD_KEYS, Twin, check_every_job, dump, put_for_every_job
 
 
